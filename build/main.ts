@@ -1,0 +1,12 @@
+import { join } from "node:path";
+import { buildAddon } from "./addon.ts";
+import { buildExecutable } from "./executable.ts";
+import { ROOT, runBuild } from "./run.ts";
+import { HOST } from "./target.ts";
+
+runBuild(async () => {
+  console.error("building dist/ljd (a minute the first time)");
+  const addon = join(ROOT, "dist/logjet.node");
+  await buildAddon(HOST, addon);
+  await buildExecutable(HOST, addon, join(ROOT, "dist/ljd"));
+});

@@ -1,0 +1,37 @@
+#include "addon.h"
+
+#include <malloc.h>
+
+#include <cstring>
+#include <string>
+
+// From libuv, which the runtime exports. Unlike uv_err_name, it knows how to name any number.
+extern "C" char* uv_err_name_r(int error, char* buffer, size_t size);
+
+namespace logjet {
+
+Napi::Error SystemError(Napi::Env env, int number, const char* syscall) {
+  char code[48];
+  uv_err_name_r(-number, code, sizeof code);
+  auto error = Napi::Error::New(env, std::string(code) + ": " + std::strerror(number) + ", " + syscall);
+  error.Set("code", code);
+  error.Set("syscall", syscall);
+  return error;
+}
+
+static Napi::Object Init(Napi::Env env, Napi::Object exports) {
+#ifdef M_ARENA_MAX
+  // Each further arena would keep its own freed memory from the system.
+  mallopt(M_ARENA_MAX, 1);
+#endif
+  ExportChecksum(env, exports);
+  ExportCompression(env, exports);
+  ExportMappedFile(env, exports);
+  ExportSyncedWrite(env, exports);
+  ExportSystemCalls(env, exports);
+  return exports;
+}
+
+NODE_API_MODULE(logjet, Init)
+
+}  // namespace logjet

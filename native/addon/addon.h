@@ -1,0 +1,38 @@
+// What the addon's files share. Its typed face, with each function's contract, is src/system/addon.ts.
+#pragma once
+
+#include <napi.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace logjet {
+
+struct Bytes {
+  uint8_t* data;
+  size_t size;
+};
+
+// The memory of a Buffer argument. It stays valid for as long as the Buffer is referenced.
+inline Bytes BytesOf(const Napi::Value& value) {
+  void* data = nullptr;
+  size_t size = 0;
+  if (napi_get_buffer_info(value.Env(), value, &data, &size) != napi_ok) {
+    throw Napi::TypeError::New(value.Env(), "expected a Buffer");
+  }
+  return {static_cast<uint8_t*>(data), size};
+}
+
+inline int32_t IntOf(const Napi::Value& value) { return value.As<Napi::Number>().Int32Value(); }
+inline int64_t OffsetOf(const Napi::Value& value) { return value.As<Napi::Number>().Int64Value(); }
+
+// An Error with `code` and `syscall`, as Node's own have.
+Napi::Error SystemError(Napi::Env env, int number, const char* syscall);
+
+void ExportChecksum(Napi::Env env, Napi::Object exports);
+void ExportCompression(Napi::Env env, Napi::Object exports);
+void ExportMappedFile(Napi::Env env, Napi::Object exports);
+void ExportSyncedWrite(Napi::Env env, Napi::Object exports);
+void ExportSystemCalls(Napi::Env env, Napi::Object exports);
+
+}  // namespace logjet

@@ -1,0 +1,36 @@
+import { loadAddon } from "#addon-loader";
+
+/** Fills `to` from `from`. Returns the length written, or -1 if the input is invalid or does not fit. */
+type Transform = (from: Uint8Array, to: Uint8Array) => number;
+
+export interface MappedFile {
+  /** Fills `into`. Bytes that are cut off or unreadable come as zeros. */
+  read(into: Uint8Array, position: number): void;
+  unmap(): void;
+}
+
+export interface Addon {
+  /** CRC-32C of a range, continuing from `soFar` (0 to begin). */
+  crc32c(bytes: Uint8Array, start: number, end: number, soFar: number): number;
+  lz4Compress: Transform;
+  lz4Decompress: Transform;
+  zstdCompress: Transform;
+  zstdDecompress: Transform;
+  /** Writes, and syncs if asked, off the event loop. `bytes` must not change meanwhile. */
+  write(fd: number, bytes: Uint8Array, position: number, sync: boolean): Promise<void>;
+  MappedFile: new (fd: number) => MappedFile;
+  /** False if another process holds the lock. It ends when `fd` is closed, however the process ends. */
+  tryLock(fd: number): boolean;
+  /** What the kernel has taken for a TCP socket and the peer has yet to acknowledge. */
+  unacknowledgedBytes(fd: number): number;
+  /** Time since boot, suspension included. */
+  uptimeMs(): number;
+}
+
+let loaded: Addon | undefined;
+
+/** Loaded on first use, since `ljd --help` and `ljd check` need none of it. */
+export function addon(): Addon {
+  loaded ??= loadAddon() as Addon;
+  return loaded;
+}

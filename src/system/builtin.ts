@@ -1,0 +1,12 @@
+import { createRequire } from "node:module";
+
+interface Builtins {
+  "node:crypto": typeof import("node:crypto");
+  "node:http": typeof import("node:http");
+  "node:http2": typeof import("node:http2");
+  "node:tls": typeof import("node:tls");
+  "node:zlib": typeof import("node:zlib");
+}
+
+/** One of Node's heavier modules, loaded when first used. An import would cost every daemon its memory. */
+export const builtin = createRequire("/") as <Name extends keyof Builtins>(name: Name) => Builtins[Name];

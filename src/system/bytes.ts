@@ -1,0 +1,184 @@
+// Cursors over bytes, with the LEB128 integers that protobuf and the segment format share.
+
+/** The bytes do not follow their format. The message says how. */
+export class Malformed extends Error {}
+
+export class ByteReader {
+  readonly bytes: Buffer;
+  offset: number;
+  end: number;
+
+  constructor(bytes: Buffer, start = 0, end: number = bytes.length) {
+    this.bytes = bytes;
+    this.offset = start;
+    this.end = end;
+  }
+
+  get done(): boolean {
+    return this.offset >= this.end;
+  }
+
+  byte(): number {
+    if (this.offset >= this.end) throw new Malformed("the data ends in the middle of a field");
+    return this.bytes[this.offset++] as number;
+  }
+
+  /** Exact up to 2^53, which is far beyond any length or count. */
+  varint(): number {
+    let byte = this.byte();
+    if (byte < 0x80) return byte;
+    let value = byte & 0x7f;
+    for (let scale = 0x80; scale < 2 ** 70; scale *= 0x80) {
+      byte = this.byte();
+      value += (byte & 0x7f) * scale;
+      if (byte < 0x80) return value;
+    }
+    throw new Malformed("a varint is longer than ten bytes");
+  }
+
+  /** Exact in all 64 bits. */
+  bigVarint(): bigint {
+    const start = this.offset;
+    const approximate = this.varint();
+    if (approximate <= Number.MAX_SAFE_INTEGER) return BigInt(approximate);
+    let value = 0n;
+    for (let at = this.offset - 1; at >= start; at--) value = (value << 7n) | BigInt((this.bytes[at] as number) & 0x7f);
+    return BigInt.asUintN(64, value);
+  }
+
+  signedVarint(): number {
+    const zigzag = this.varint();
+    return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2;
+  }
+
+  /** Passes over `length` bytes, and returns where they start. */
+  skip(length: number): number {
+    if (length > this.end - this.offset) throw new Malformed("a field is longer than the data that holds it");
+    const start = this.offset;
+    this.offset += length;
+    return start;
+  }
+
+  uint64(): bigint {
+    return this.bytes.readBigUInt64LE(this.skip(8));
+  }
+
+  /** A view of a length-prefixed run of bytes. */
+  prefixed(): Buffer {
+    return this.bytes.subarray(this.skip(this.varint()), this.offset);
+  }
+
+  /** A reader of a length-prefixed run of bytes. */
+  nested(): ByteReader {
+    return new ByteReader(this.bytes, this.skip(this.varint()), this.offset);
+  }
+
+  text(): string {
+    return this.bytes.toString("utf8", this.skip(this.varint()), this.offset);
+  }
+}
+
+export class ByteWriter {
+  /** Replaced when it grows, so take it anew after each write. */
+  bytes: Buffer;
+  length = 0;
+
+  constructor(capacity = 256) {
+    this.bytes = Buffer.allocUnsafe(capacity);
+  }
+
+  /** A view, valid until the writer is reset. */
+  written(): Buffer {
+    return this.bytes.subarray(0, this.length);
+  }
+
+  /** Appends `count` bytes of any value, for the caller to fill, and returns where they start. */
+  reserve(count: number): number {
+    const start = this.length;
+    if (start + count > this.bytes.length) {
+      const larger = Buffer.allocUnsafe(Math.max(start + count, this.bytes.length * 2));
+      this.bytes.copy(larger, 0, 0, start);
+      this.bytes = larger;
+    }
+    this.length += count;
+    return start;
+  }
+
+  byte(value: number): this {
+    const at = this.reserve(1);
+    this.bytes[at] = value;
+    return this;
+  }
+
+  varint(value: number): this {
+    let rest = value;
+    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.byte((rest % 0x80) | 0x80);
+    return this.byte(rest);
+  }
+
+  /** A negative value is written in two's complement, as protobuf's int64 is. */
+  bigVarint(value: bigint): this {
+    let rest = BigInt.asUintN(64, value);
+    for (; rest > Number.MAX_SAFE_INTEGER; rest >>= 7n) this.byte(Number(rest & 0x7fn) | 0x80);
+    return this.varint(Number(rest));
+  }
+
+  signedVarint(value: number): this {
+    return this.varint(value < 0 ? -2 * value - 1 : 2 * value);
+  }
+
+  uint32(value: number): this {
+    const at = this.reserve(4);
+    this.bytes.writeUInt32LE(value, at);
+    return this;
+  }
+
+  uint64(value: bigint): this {
+    const at = this.reserve(8);
+    this.bytes.writeBigUInt64LE(BigInt.asUintN(64, value), at);
+    return this;
+  }
+
+  double(value: number): this {
+    const at = this.reserve(8);
+    this.bytes.writeDoubleLE(value, at);
+    return this;
+  }
+
+  raw(bytes: Uint8Array): this {
+    const at = this.reserve(bytes.length);
+    this.bytes.set(bytes, at);
+    return this;
+  }
+
+  prefixed(bytes: Uint8Array): this {
+    return this.varint(bytes.length).raw(bytes);
+  }
+
+  /** Length-prefixed UTF-8. */
+  text(value: string): this {
+    const start = this.begin();
+    this.reserve(value.length * 3);
+    this.length = start + this.bytes.write(value, start);
+    return this.finish(start);
+  }
+
+  /** Starts a length-prefixed run whose length is not known yet. Give the result to `finish`. */
+  begin(): number {
+    return this.reserve(1) + 1;
+  }
+
+  finish(start: number): this {
+    const size = this.length - start;
+    if (size < 0x80) {
+      this.bytes[start - 1] = size;
+      return this;
+    }
+    const extra = Math.floor((31 - Math.clz32(size)) / 7);
+    const end = this.reserve(extra) + extra;
+    this.bytes.copyWithin(start + extra, start, start + size);
+    this.length = start - 1;
+    this.varint(size).length = end;
+    return this;
+  }
+}

@@ -1,0 +1,36 @@
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { addon } from "./addon.ts";
+
+/** What the device believes about time. Tests inject their own. */
+export interface Clock {
+  /** Tells this boot from every other. */
+  readonly bootId: bigint;
+  /** Since boot. It never steps. */
+  uptimeMs(): number;
+  /** Since 1970, and not to be trusted: many devices have no clock until the network gives them one. */
+  wallMs(): number;
+}
+
+export function systemClock(): Clock {
+  return { bootId: readBootId(), uptimeMs: addon().uptimeMs, wallMs: Date.now };
+}
+
+function readBootId(): bigint {
+  try {
+    const uuid = readFileSync("/proc/sys/kernel/random/boot_id", "latin1");
+    return BigInt(`0x${uuid.replaceAll("-", "").slice(0, 16)}`);
+  } catch {
+    // A sandbox may hide it. Each start then counts as a boot of its own, which errs on the safe side.
+    return randomBytes(8).readBigUInt64LE();
+  }
+}
+
+/** Milliseconds on a clock that never steps, for measuring intervals. */
+export function monotonicMs(): number {
+  return process.uptime() * 1000;
+}
+
+export function nanosecondsOf(milliseconds: number): bigint {
+  return BigInt(Math.floor(milliseconds)) * 1_000_000n;
+}

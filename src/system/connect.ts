@@ -1,0 +1,93 @@
+import { once } from "node:events";
+import { connect as connectTcp, type Socket } from "node:net";
+import { addon } from "./addon.ts";
+import type { Address } from "./address.ts";
+import { codeOf, messageOf } from "./errors.ts";
+import { explainTls, type TlsClient } from "./tls.ts";
+
+export interface Endpoint extends Address {
+  tls?: TlsClient;
+  /** Time without progress, for connecting and for each exchange. 0 for no limit on an exchange. */
+  timeoutMs: number;
+}
+
+/** Nothing moved for too long. */
+export class Stalled extends Error {}
+
+const DEFAULT_CONNECT_TIMEOUT_MS = 10_000;
+const KEEP_ALIVE_MS = 60_000;
+
+/** Node's own 250 ms would give up on every address but the last, on a link with a long round trip. */
+const TIME_FOR_EACH_ADDRESS_MS = 3000;
+
+/** `protocol` is offered in the TLS handshake. The caller must listen for the socket's errors at once. */
+export async function connect(endpoint: Endpoint, stop: AbortSignal, protocol?: string): Promise<Socket> {
+  const { host, port, tls, timeoutMs } = endpoint;
+  const options = { host, port, noDelay: true, autoSelectFamilyAttemptTimeout: TIME_FOR_EACH_ADDRESS_MS };
+  let socket = connectTcp(options).setKeepAlive(true, KEEP_ALIVE_MS);
+  const timer = setTimeout(
+    () => socket.destroy(new Error("timed out connecting")),
+    timeoutMs || DEFAULT_CONNECT_TIMEOUT_MS,
+  );
+  try {
+    await once(socket, "connect", { signal: stop });
+    if (tls) {
+      socket = tls.secure(socket, host, protocol);
+      await once(socket, "secureConnect", { signal: stop });
+    }
+    return socket;
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+const EXPLANATIONS: Record<string, string> = {
+  ECONNREFUSED: "connection refused",
+  ECONNRESET: "connection reset",
+  EPIPE: "connection reset",
+  ENOTFOUND: "the name does not resolve",
+  EAI_AGAIN: "the name does not resolve",
+  ENETUNREACH: "no route to it",
+  EHOSTUNREACH: "no route to it",
+  ETIMEDOUT: "connection timed out",
+};
+
+/** Plain words that stay the same from one attempt to the next. */
+export function explainNetwork(error: unknown): string {
+  return explainTls(error) ?? EXPLANATIONS[codeOf(error) ?? ""] ?? messageOf(error);
+}
+
+const CHECKS = 4;
+
+/**
+ * Times out an exchange that stops moving, however long it takes while it moves.
+ * The kernel takes a whole request at once and then sends it slowly, so its queue is watched too.
+ */
+export class ProgressWatch {
+  readonly #timer: NodeJS.Timeout | undefined;
+  #idleChecks = 0;
+  #queued = 0;
+
+  constructor(socket: Socket, timeoutMs: number, stalled: (error: Stalled) => void) {
+    if (timeoutMs === 0) return;
+    this.#timer = setInterval(() => {
+      const fd = (socket as { _handle?: { fd: number } })._handle?.fd ?? -1;
+      const queued = addon().unacknowledgedBytes(fd);
+      this.#idleChecks = queued === this.#queued ? this.#idleChecks + 1 : 0;
+      this.#queued = queued;
+      if (this.#idleChecks >= CHECKS) stalled(new Stalled(`no progress for ${timeoutMs} ms`));
+    }, timeoutMs / CHECKS);
+  }
+
+  moved(): void {
+    this.#idleChecks = 0;
+    this.#timer?.refresh();
+  }
+
+  end(): void {
+    clearInterval(this.#timer);
+  }
+}

@@ -1,0 +1,146 @@
+import * as fs from "node:fs";
+import { dirname, resolve } from "node:path";
+import { promisify } from "node:util";
+import { addon } from "./addon.ts";
+import { codeOf } from "./errors.ts";
+
+export interface ReadableFile {
+  /** Fills `into`. Bytes that are cut off or unreadable come as zeros. */
+  read(into: Buffer, position: number): void;
+  close(): void;
+}
+
+export interface WritableFile {
+  /** With `sync`, all that was ever written to the file survives a power cut once this resolves. */
+  write(bytes: Buffer, position: number, sync: boolean): Promise<void>;
+  truncate(size: number): void;
+  close(): void;
+}
+
+/** All that the store asks of a file system. Tests swap in one that forgets what was not synced. */
+export interface Files {
+  /** The names of the regular files; none if the directory does not exist. */
+  list(directory: string): string[];
+  /** Undefined if there is no such file. */
+  sizeOf(path: string): number | undefined;
+  readWhole(path: string): Buffer | undefined;
+  /** Of the file system that holds `directory`, in bytes. */
+  space(directory: string): { free: number; total: number };
+  openToRead(path: string): ReadableFile;
+  /** `new` fails if the name is taken; `any` opens the file or creates it. Neither truncates. */
+  openToWrite(path: string, which: "new" | "any"): Promise<WritableFile>;
+  /** Makes the directory's names durable. A new file's name is not, until then. */
+  syncDirectory(directory: string): Promise<void>;
+  /** Durably, with any missing parents. */
+  makeDirectory(directory: string): Promise<void>;
+  rename(from: string, to: string): Promise<void>;
+  /** A file that is gone already is no error. */
+  remove(path: string): Promise<void>;
+  /** Returns the way to unlock, or undefined if another process holds the lock. */
+  lock(path: string): (() => void) | undefined;
+  /** Calls back when the file, or anything in the directory, changes. Returns the way to stop. */
+  watch(path: string, changed: () => void): () => void;
+}
+
+const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = fs.constants;
+const PRIVATE_FILE = 0o600;
+const PRIVATE_DIRECTORY = 0o700;
+const open = promisify(fs.open);
+const fsync = promisify(fs.fsync);
+const rename = promisify(fs.rename);
+const unlink = promisify(fs.unlink);
+
+function unlessMissing<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+export const diskFiles: Files = {
+  list: (directory) =>
+    (unlessMissing(() => fs.readdirSync(directory, { withFileTypes: true })) ?? [])
+      .filter((entry) => entry.isFile())
+      .map((entry) => entry.name),
+
+  sizeOf: (path) => fs.statSync(path, { throwIfNoEntry: false })?.size,
+
+  readWhole: (path) => unlessMissing(() => fs.readFileSync(path)),
+
+  space(directory) {
+    const { bavail, blocks, bsize } = fs.statfsSync(directory);
+    return { free: bavail * bsize, total: blocks * bsize };
+  },
+
+  openToRead(path) {
+    const fd = fs.openSync(path, O_RDONLY);
+    const mapped = new (addon().MappedFile)(fd);
+    return {
+      read: (into, position) => mapped.read(into, position),
+      close() {
+        mapped.unmap();
+        fs.closeSync(fd);
+      },
+    };
+  },
+
+  async openToWrite(path, which) {
+    const fd = await open(path, O_WRONLY | O_CREAT | (which === "new" ? O_EXCL : 0), PRIVATE_FILE);
+    return {
+      write: (bytes, position, sync) => addon().write(fd, bytes, position, sync),
+      truncate: (size) => fs.ftruncateSync(fd, size),
+      // An error here would only repeat one that a sync has reported, or that the operator chose not to wait for.
+      close: () => fs.close(fd, () => {}),
+    };
+  },
+
+  async syncDirectory(directory) {
+    const fd = fs.openSync(directory, O_RDONLY);
+    await fsync(fd).finally(() => fs.closeSync(fd));
+  },
+
+  async makeDirectory(directory) {
+    const firstMade = fs.mkdirSync(resolve(directory), { recursive: true, mode: PRIVATE_DIRECTORY });
+    if (firstMade === undefined) return;
+    for (let made = resolve(directory); made.length >= firstMade.length; made = dirname(made)) {
+      await diskFiles.syncDirectory(dirname(made));
+    }
+  },
+
+  rename,
+
+  remove: (path) =>
+    unlink(path).catch((error: unknown) => {
+      if (codeOf(error) !== "ENOENT") throw error;
+    }),
+
+  lock(path) {
+    // Opened for reading, so that it works on a file system that has turned read-only.
+    const fd = fs.openSync(path, O_RDONLY | O_CREAT, PRIVATE_FILE);
+    if (addon().tryLock(fd)) return () => fs.closeSync(fd);
+    fs.closeSync(fd);
+    return undefined;
+  },
+
+  watch(path, changed) {
+    const watcher = fs.watch(path, changed).on("error", changed);
+    return () => watcher.close();
+  },
+};
+
+/** Writes a small file in place and syncs it. Its name is not yet durable. */
+export async function writeSynced(files: Files, path: string, bytes: Buffer, position = 0): Promise<void> {
+  const file = await files.openToWrite(path, "any");
+  await file.write(bytes, position, true).finally(() => file.close());
+}
+
+/** After a power cut the file holds the old text or the new, never a mixture. */
+export async function replaceAtomically(files: Files, path: string, text: string): Promise<void> {
+  const temporary = `${path}.tmp`;
+  await files.remove(temporary);
+  await writeSynced(files, temporary, Buffer.from(text));
+  await files.rename(temporary, path);
+  await files.syncDirectory(dirname(path));
+}

@@ -1,0 +1,74 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
+import { type Address, formatAddress } from "./address.ts";
+import { codeOf, Failure, messageOf } from "./errors.ts";
+import type { Log } from "./log.ts";
+
+export interface ListenerOptions {
+  address: Address;
+  /** Past this, a new connection closes the one that has been idle longest. */
+  maxConnections: number;
+  log: Log;
+}
+
+const KEEP_ALIVE_MS = 60_000;
+
+const BIND_FAILURES: Record<string, string> = {
+  EADDRINUSE: "the address is in use",
+  EADDRNOTAVAIL: "this device has no such address",
+  EACCES: "permission denied",
+};
+
+export function cannotListen(where: string, error: unknown): Failure {
+  return new Failure(`cannot listen on ${where}: ${BIND_FAILURES[codeOf(error) ?? ""] ?? messageOf(error)}`);
+}
+
+/** A TCP listener that knows its connections. */
+export class Listener {
+  readonly #server: Server;
+  /** The longest idle first. */
+  readonly #sockets = new Set<Socket>();
+
+  static async open(options: ListenerOptions, serve: (socket: Socket) => void): Promise<Listener> {
+    const listener = new Listener(options, serve);
+    const { host, port } = options.address;
+    // Start-up must not need a resolver.
+    const server = listener.#server.listen(port, host === "localhost" ? "127.0.0.1" : host);
+    await once(server, "listening").catch((error) => {
+      throw cannotListen(formatAddress(options.address), error);
+    });
+    server.on("error", (error) => options.log.warn(`cannot accept a connection: ${messageOf(error)}`));
+    options.log.info(`listening on ${formatAddress({ host, port: (server.address() as AddressInfo).port })}`);
+    return listener;
+  }
+
+  private constructor({ maxConnections }: ListenerOptions, serve: (socket: Socket) => void) {
+    const socketOptions = { noDelay: true, allowHalfOpen: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
+    this.#server = createServer(socketOptions, (socket) => {
+      const [longestIdle] = this.#sockets;
+      if (longestIdle && this.#sockets.size >= maxConnections) this.#drop(longestIdle);
+      this.#sockets.add(socket);
+      // A failed socket closes, and whoever serves it sees that.
+      socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
+      serve(socket);
+    });
+  }
+
+  noteActivity(socket: Socket): void {
+    if (this.#sockets.delete(socket)) this.#sockets.add(socket);
+  }
+
+  stopAccepting(): void {
+    this.#server.close();
+  }
+
+  close(): void {
+    this.stopAccepting();
+    for (const socket of this.#sockets) this.#drop(socket);
+  }
+
+  #drop(socket: Socket): void {
+    this.#sockets.delete(socket);
+    socket.destroy();
+  }
+}

@@ -1,0 +1,54 @@
+import { writeSync } from "node:fs";
+import { printable } from "./text.ts";
+
+/** The daemon's own log. A line marks a change of state, never a retry. */
+export interface Log {
+  info(message: string): void;
+  warn(message: string): void;
+  error(message: string): void;
+}
+
+export function writeToStderr(line: string): void {
+  try {
+    writeSync(2, `${printable(line)}\n`);
+  } catch {
+    // Whoever read our log is gone or behind, which is no reason to stop relaying.
+  }
+}
+
+const write = (message: string): void => writeToStderr(`ljd: ${message}`);
+
+export const stderrLog: Log = { info: write, warn: write, error: write };
+
+export function logAbout(subject: string, log: Log): Log {
+  return {
+    info: (message) => log.info(`${subject}: ${message}`),
+    warn: (message) => log.warn(`${subject}: ${message}`),
+    error: (message) => log.error(`${subject}: ${message}`),
+  };
+}
+
+/** A problem that comes and goes. It is logged when it begins, when its cause changes and when it ends. */
+export class Trouble {
+  readonly #log: Log;
+  #cause: string | undefined;
+
+  constructor(log: Log) {
+    this.#log = log;
+  }
+
+  get cause(): string | undefined {
+    return this.#cause;
+  }
+
+  /** `cause` must stay the same while the problem does; what varies belongs in `message`. */
+  report(cause: string, message: string = cause): void {
+    if (cause !== this.#cause) this.#log.warn(message);
+    this.#cause = cause;
+  }
+
+  clear(message: string): void {
+    if (this.#cause !== undefined) this.#log.info(message);
+    this.#cause = undefined;
+  }
+}

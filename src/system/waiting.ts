@@ -1,0 +1,51 @@
+/** Lets any number of tasks sleep until something happens. */
+export class Wakeup {
+  #sleepers = new Set<() => void>();
+
+  /** Resolves on `wake`, on `stop` or after `timeoutMs`, whichever is first. It never rejects. */
+  wait(stop?: AbortSignal, timeoutMs?: number): Promise<void> {
+    if (stop?.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const finish = (): void => {
+        this.#sleepers.delete(finish);
+        stop?.removeEventListener("abort", finish);
+        clearTimeout(timer);
+        resolve();
+      };
+      const timer = timeoutMs === undefined ? undefined : setTimeout(finish, timeoutMs);
+      stop?.addEventListener("abort", finish);
+      this.#sleepers.add(finish);
+    });
+  }
+
+  wake(): void {
+    for (const finish of this.#sleepers) finish();
+  }
+}
+
+/** Ends early, and quietly, on `stop`. */
+export function sleep(milliseconds: number, stop?: AbortSignal): Promise<void> {
+  return new Wakeup().wait(stop, milliseconds);
+}
+
+/** Waits for `work`, but no longer than `milliseconds`. */
+export async function atMost(milliseconds: number, work: Promise<unknown>): Promise<void> {
+  const done = new AbortController();
+  await Promise.race([work, sleep(milliseconds, done.signal)]).finally(() => done.abort());
+}
+
+/** Lets sockets and timers have their turn. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
+}
+
+/** Runs asynchronous jobs one after another, in the order given. */
+export class Turns {
+  #last: Promise<unknown> = Promise.resolve();
+
+  run<T>(job: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(job);
+    this.#last = result.catch(() => {});
+    return result;
+  }
+}

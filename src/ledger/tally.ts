@@ -1,0 +1,35 @@
+/** What became of the items that one reader has finished with. */
+export interface Tally {
+  delivered: number;
+  /** Not meant for this reader. */
+  skipped: number;
+  quarantined: number;
+  lost: Partial<Record<LossReason, number>>;
+}
+
+export const LOSS_REASONS = {
+  missing: "damaged or deleted before delivery",
+  rejected: "rejected by the destination, which asked not to be sent them again",
+  forgotten: "released by ljd forget",
+} as const;
+
+export type LossReason = keyof typeof LOSS_REASONS;
+
+export function emptyTally(): Tally {
+  return { delivered: 0, skipped: 0, quarantined: 0, lost: {} };
+}
+
+export function countLoss(tally: Tally, reason: LossReason, items: number): void {
+  if (items > 0) tally.lost[reason] = (tally.lost[reason] ?? 0) + items;
+}
+
+export function addTally(to: Tally, more: Tally): void {
+  to.delivered += more.delivered;
+  to.skipped += more.skipped;
+  to.quarantined += more.quarantined;
+  for (const reason in more.lost) countLoss(to, reason as LossReason, more.lost[reason as LossReason] ?? 0);
+}
+
+export function totalLost({ lost }: Tally): number {
+  return Object.values(lost).reduce((sum, items) => sum + items, 0);
+}

@@ -1,0 +1,116 @@
+// OTLP/JSON to protobuf. It differs from the stock mapping: ids are hex, and 64-bit numbers must stay exact.
+import { ByteWriter, Malformed } from "../system/bytes.ts";
+import { messageOf } from "../system/errors.ts";
+import { DELIMITED, tag, writeMessage } from "./protobuf.ts";
+import { type Field, MAX_DEPTH, type Message, REQUEST, type Scalar } from "./schema.ts";
+import { SIGNALS, type Signal } from "./signal.ts";
+
+const MAY_HOLD_A_LONG_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|[\d.]+[eE])/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const DECIMAL = /^(-?\d{1,40})(?:\.(\d{1,40}))?(?:[eE]([+-]?\d{1,2}))?$/;
+const DOUBLE = /^(?:-?(?:\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|Infinity)|NaN)$/;
+
+/** Throws `Malformed`, naming the field at fault. */
+export function requestFromJson(signal: Signal, body: Buffer): Buffer {
+  const request = parseExactly(new TextDecoder().decode(body));
+  if (!isObject(request)) throw new Malformed("the body is not a JSON object");
+  // Unknown keys are ignored, so without this a request to the wrong path would be accepted and vanish.
+  for (const other of SIGNALS.filter((each) => each !== signal)) {
+    if (Object.keys(request).some((key) => REQUEST[other].byName.has(key))) {
+      throw new Malformed(`the body holds ${other}, but was sent as ${signal}`);
+    }
+  }
+  const out = new ByteWriter(body.length);
+  writeFields(out, REQUEST[signal], request, 1);
+  return out.written();
+}
+
+/** JSON.parse would round a nanosecond timestamp, so long numbers are put in quotes first. */
+function parseExactly(text: string): unknown {
+  try {
+    const parsed: unknown = JSON.parse(text);
+    if (!MAY_HOLD_A_LONG_NUMBER.test(text)) return parsed;
+    const isLong = (token: string): boolean => token[0] !== '"' && (token.length > 15 || /e/i.test(token));
+    return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isLong(token) ? `"${token}"` : token)));
+  } catch (error) {
+    throw new Malformed(`the body is not JSON: ${messageOf(error)}`);
+  }
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function writeFields(out: ByteWriter, type: Message, object: Record<string, unknown>, depth: number): void {
+  if (depth > MAX_DEPTH) throw new Malformed(`messages are nested more than ${MAX_DEPTH} deep`);
+  for (const key in object) {
+    // Senders that use a stock protobuf printer spell keys in snake case.
+    const field =
+      type.byName.get(key) ?? type.byName.get(key.replace(/_(.)/g, (_, next: string) => next.toUpperCase()));
+    const value = object[key];
+    if (field === undefined || value === null) continue;
+    if (field.repeated !== Array.isArray(value)) throw wrongType(type, field, field.repeated ? "a list" : "one value");
+    const values: unknown[] = Array.isArray(value) ? value : [value];
+    const { message, scalar } = field;
+    const writeScalar = (each: unknown): void => {
+      const [expected, write] = SCALARS[scalar as Scalar];
+      if (!write(out, each)) throw wrongType(type, field, expected);
+    };
+    if (field.repeated && field.wireType !== DELIMITED) {
+      writeMessage(out, field.number, () => values.forEach(writeScalar));
+      continue;
+    }
+    for (const each of values) {
+      if (message === undefined) {
+        out.varint(tag(field.number, field.wireType));
+        writeScalar(each);
+      } else if (isObject(each)) writeMessage(out, field.number, () => writeFields(out, message, each, depth + 1));
+      else throw wrongType(type, field, "an object");
+    }
+  }
+}
+
+function wrongType(type: Message, field: Field, expected: string): Malformed {
+  return new Malformed(`${type.name}.${field.name} must be ${expected}`);
+}
+
+/** Gives false if the value is not of the type. */
+type Write = (out: ByteWriter, value: unknown) => ByteWriter | false;
+
+function integer(lowest: bigint, limit: bigint, write: (out: ByteWriter, value: bigint) => ByteWriter): Write {
+  return (out, value) => {
+    const match = typeof value === "string" || typeof value === "number" ? DECIMAL.exec(String(value)) : null;
+    if (!match) return false;
+    const [, whole, fraction = "", exponent = "0"] = match;
+    const shift = Number(exponent) - fraction.length;
+    const digits = BigInt(whole + fraction);
+    const scale = 10n ** BigInt(Math.abs(shift));
+    if (shift < 0 && digits % scale !== 0n) return false;
+    const exact = shift < 0 ? digits / scale : digits * scale;
+    return exact >= lowest && exact < limit && write(out, exact);
+  };
+}
+
+function encoded(pattern: RegExp, encoding: "hex" | "base64"): Write {
+  return (out, value) => typeof value === "string" && pattern.test(value) && out.prefixed(Buffer.from(value, encoding));
+}
+
+const SCALARS: Record<Scalar, [expected: string, write: Write]> = {
+  string: ["a string", (out, value) => typeof value === "string" && out.text(value)],
+  bytes: ["base64", encoded(/^[\w+/-]*={0,2}$/, "base64")],
+  id: ["16 or 32 hex digits", encoded(/^(?:[0-9a-f]{16}){0,2}$/i, "hex")],
+  bool: ["true or false", (out, value) => typeof value === "boolean" && out.byte(Number(value))],
+  enum: ["an integer", integer(-(2n ** 31n), 2n ** 31n, (out, value) => out.bigVarint(value))],
+  uint32: ["an unsigned 32-bit integer", integer(0n, 2n ** 32n, (out, value) => out.bigVarint(value))],
+  sint32: ["a 32-bit integer", integer(-(2n ** 31n), 2n ** 31n, (out, value) => out.signedVarint(Number(value)))],
+  int64: ["a 64-bit integer", integer(-(2n ** 63n), 2n ** 63n, (out, value) => out.bigVarint(value))],
+  uint64: ["an unsigned 64-bit integer", integer(0n, 2n ** 64n, (out, value) => out.bigVarint(value))],
+  fixed32: ["an unsigned 32-bit integer", integer(0n, 2n ** 32n, (out, value) => out.uint32(Number(value)))],
+  fixed64: ["an unsigned 64-bit integer", integer(0n, 2n ** 64n, (out, value) => out.uint64(value))],
+  sfixed64: ["a 64-bit integer", integer(-(2n ** 63n), 2n ** 63n, (out, value) => out.uint64(value))],
+  double: [
+    "a number",
+    (out, value) =>
+      (typeof value === "number" || (typeof value === "string" && DOUBLE.test(value))) && out.double(Number(value)),
+  ],
+};

@@ -1,0 +1,31 @@
+import { ByteWriter } from "../system/bytes.ts";
+import { childOf, childrenOf, DELIMITED, fieldsOf, tag, writeMessage } from "./protobuf.ts";
+import { writeAttribute } from "./values.ts";
+
+const FIRST_FIELD = tag(1, DELIMITED);
+
+/** Adds each attribute to every resource that lacks it. Gives undefined if the result would pass `maxBytes`. */
+export function withResourceDefaults(
+  request: Buffer,
+  defaults: Map<string, string>,
+  maxBytes: number,
+): Buffer | undefined {
+  const out = new ByteWriter(request.length + 256);
+  for (const field of fieldsOf(request)) {
+    if (field.tag === FIRST_FIELD) writeMessage(out, 1, () => completeGroup(out, field.value.prefixed(), defaults));
+    else out.raw(field.whole);
+    if (out.length > maxBytes) return undefined;
+  }
+  return out.written();
+}
+
+/** A group is one resource with its scopes. */
+function completeGroup(out: ByteWriter, group: Buffer, defaults: Map<string, string>): void {
+  const resource = childOf(group, 1);
+  const present = new Set(childrenOf(resource, 1).map((attribute) => childOf(attribute, 1).toString()));
+  writeMessage(out, 1, () => {
+    out.raw(resource);
+    for (const [key, value] of defaults) if (!present.has(key)) writeAttribute(out, 1, key, value);
+  });
+  for (const field of fieldsOf(group)) if (field.tag !== FIRST_FIELD) out.raw(field.whole);
+}

@@ -1,0 +1,213 @@
+import type { Signal } from "../otlp/signal.ts";
+import { codeOf, Failure, messageOf } from "../system/errors.ts";
+import { type Files, writeSynced } from "../system/files.ts";
+import { type Log, Trouble } from "../system/log.ts";
+import { Turns } from "../system/waiting.ts";
+import { type BlockFormat, BlockWriter, MAX_RECORD_BYTES } from "./block-writer.ts";
+import { GroupCommit } from "./group-commit.ts";
+import { Extent, type Head } from "./head.ts";
+import type { Position } from "./position.ts";
+import { Readers } from "./readers.ts";
+import type { NewRecord, Sequence } from "./record.ts";
+import { type Recovered, recover } from "./recovery.ts";
+import { Retention } from "./retention.ts";
+import { SegmentWriter } from "./segment-writer.ts";
+import { type Claimant, Space, type SpaceLimits } from "./space.ts";
+import { Spool, type SpoolLocation, sidecarPath } from "./spool.ts";
+import { SpoolCursor } from "./spool-cursor.ts";
+import { type Cursor, type Store, StoreFull } from "./store.ts";
+import type { StreamState } from "./stream-state.ts";
+
+const MAX_GROUP_BYTES = 512 * 1024;
+
+export interface FileStoreOptions extends SpoolLocation, BlockFormat, SpaceLimits {
+  segmentBytes: number;
+  fsync: "block" | "interval" | "none";
+  syncMs: number;
+  keepDelivered: number;
+}
+
+/** The store of `output: file`: a spool of append-only segments. */
+export class FileStore implements Store {
+  readonly head: Head;
+  readonly #options: FileStoreOptions;
+  readonly #spool: Spool;
+  readonly #stream: StreamState;
+  readonly #readers: Readers;
+  readonly #space: Space;
+  readonly #retention: Retention;
+  readonly #blocks: BlockWriter;
+  readonly #writer: SegmentWriter;
+  readonly #groups: GroupCommit;
+  readonly #trouble: Trouble;
+  readonly #unlock: () => void;
+  /** Whatever touches the writer takes a turn. */
+  readonly #writing = new Turns();
+  /** Ahead of `head` by what is written and not yet synced. */
+  readonly #written: Extent;
+  #syncTimer: NodeJS.Timeout | undefined;
+
+  static async open(files: Files, options: FileStoreOptions, log: Log): Promise<FileStore> {
+    await files.makeDirectory(options.directory);
+    const unlock = files.lock(sidecarPath(options, "lock"));
+    if (!unlock) throw new Failure(`another ljd is using the spool ${options.name} in ${options.directory}`);
+    const spool = new Spool(files, options, log);
+    const recovered = recover(spool);
+    const store = new FileStore(spool, recovered, options, log, unlock);
+    await store.#resume(recovered).catch((error) => store.#reportFailure(error));
+    return store;
+  }
+
+  private constructor(spool: Spool, found: Recovered, options: FileStoreOptions, log: Log, unlock: () => void) {
+    const { stream, head, positions } = found;
+    this.head = head;
+    this.#options = options;
+    this.#spool = spool;
+    this.#stream = stream;
+    this.#unlock = unlock;
+    this.#trouble = new Trouble(log);
+    this.#written = new Extent().copyFrom(head);
+    this.#blocks = new BlockWriter(options);
+    this.#writer = new SegmentWriter(spool, stream.reservation?.lastSegment);
+    const identity = { id: stream.id, foundId: stream.foundId, head };
+    this.#readers = new Readers(spool, identity, positions, log, () => this.#retention.schedule());
+    this.#space = new Space(spool, options, () => this.#readers.count);
+    this.#retention = new Retention({
+      spool,
+      readers: this.#readers,
+      space: this.#space,
+      keepDelivered: options.keepDelivered,
+      log,
+      isOpen: (segment) => segment === this.#writer.segment,
+      checkpoint: () => stream.checkpoint(head, this.#writer.lastNumber),
+    });
+    const commit = (records: NewRecord[]): Promise<void> => this.#writing.run(() => this.#commit(records));
+    this.#groups = new GroupCommit(commit, Math.min(MAX_GROUP_BYTES, this.#segmentBytes * 4));
+  }
+
+  get streamId(): bigint {
+    return this.#stream.id;
+  }
+
+  get maxRecordBytes(): number {
+    // A record must fit an empty spool even if it does not compress.
+    return Math.min(MAX_RECORD_BYTES, Math.floor(this.#space.capacity * 0.9) - this.#options.alignment);
+  }
+
+  append(record: NewRecord): Promise<void> {
+    return this.#groups.add(record);
+  }
+
+  read(seq: Sequence, signal?: Signal): Cursor {
+    return new SpoolCursor(this.#spool, seq, signal);
+  }
+
+  addReader(name: string, signals: readonly Signal[]): Position {
+    return this.#readers.add(name, signals);
+  }
+
+  async start(): Promise<void> {
+    this.#readers.watchAbsent();
+    await this.#retention.start();
+  }
+
+  /** For the quarantine, which shares the spool's limits. */
+  withRoomFor(bytes: number, write: () => Promise<void>): Promise<void> {
+    return this.#writing.run(async () => {
+      await this.#requireRoom(bytes, "upkeep");
+      await write().finally(() => this.#space.recountQuarantine());
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#groups.idle();
+    await this.#writing.run(async () => {
+      await this.#syncWritten().catch((error) => this.#reportFailure(error));
+      await this.#retention.stop();
+      if (this.#stream.reservation?.last !== this.#written.last) await this.#settle().catch(() => {});
+    });
+    this.#writer.close();
+    this.#readers.close();
+    this.#spool.close();
+    this.#unlock();
+  }
+
+  /** Under a small cap, large segments would leave nothing closed to delete. */
+  get #segmentBytes(): number {
+    return Math.min(this.#options.segmentBytes, (this.#options.maxTotal ?? Number.POSITIVE_INFINITY) / 8);
+  }
+
+  async #resume({ newest }: Recovered): Promise<void> {
+    // After a kill, the tail may be in the page cache alone. It must not be delivered and then vanish.
+    if (newest) await writeSynced(this.#spool.files, newest.segment.path, Buffer.alloc(0));
+    if (newest && newest.segment.size < this.#segmentBytes) this.#writer.resume(newest.segment, newest.tail);
+    if (!this.#stream.isSaved) await this.#settle();
+  }
+
+  #settle(): Promise<void> {
+    return this.#stream.settle(this.#written, this.#writer.lastNumber);
+  }
+
+  async #commit(records: NewRecord[]): Promise<void> {
+    const { fsync, syncMs } = this.#options;
+    const next = new Extent().copyFrom(this.#written);
+    try {
+      const numbered = records.map((record) => next.extend(record));
+      const blocks = this.#blocks.encode(numbered, this.#written.totals);
+      await this.#requireRoom(blocks.length, "ingest");
+      if (!this.#stream.covers(next)) await this.#stream.reserve(this.head, next, this.#writer.lastNumber);
+      // These sequences are spent even if the write fails, since some of it may have reached the disk.
+      this.#written.last = next.last;
+      const fillsSegment = this.#writer.written + blocks.length >= this.#segmentBytes;
+      const syncNow = fsync === "block" || (fsync === "interval" && fillsSegment);
+      await this.#writer.write(blocks, next.last, syncNow);
+      this.#written.copyFrom(next);
+      if (syncNow || fsync === "none") this.#publish();
+      else this.#syncTimer ??= setTimeout(() => this.#syncInBackground(), syncMs);
+      if (fillsSegment) this.#closeSegment();
+      this.#trouble.clear("accepting records again");
+    } catch (error) {
+      this.#reportFailure(error);
+      throw error;
+    }
+  }
+
+  async #requireRoom(bytes: number, claimant: Claimant): Promise<void> {
+    const unpublished = (): number => this.#writer.written - (this.#writer.segment?.size ?? 0);
+    const shortage = (): string | undefined => this.#space.shortage(bytes, claimant, unpublished());
+    if (!shortage()) return;
+    await this.#syncWritten();
+    const open = this.#writer.segment;
+    if (open && open.lastSeq <= (this.#readers.confirmedThrough() ?? -1n)) this.#closeSegment();
+    this.#space.recountQuarantine();
+    await this.#retention.makeRoom(() => shortage() !== undefined);
+    const remaining = shortage();
+    if (remaining) throw new StoreFull(remaining);
+  }
+
+  #syncInBackground(): void {
+    this.#writing.run(() => this.#syncWritten()).catch((error) => this.#reportFailure(error));
+  }
+
+  /** If the sync fails, the counts still advance, so that readers find the acknowledged records missing. */
+  async #syncWritten(): Promise<void> {
+    if (this.#syncTimer) await this.#writer.sync().finally(() => this.#publish());
+  }
+
+  #publish(): void {
+    clearTimeout(this.#syncTimer);
+    this.#syncTimer = undefined;
+    this.#writer.publish();
+    this.head.publish(this.#written);
+  }
+
+  #closeSegment(): void {
+    this.#writer.close();
+    this.#retention.schedule();
+  }
+
+  #reportFailure(error: unknown): void {
+    const cause = error instanceof StoreFull ? error.message : `cannot write to the spool: ${messageOf(error)}`;
+    this.#trouble.report(codeOf(error) ?? cause, `${cause}; refusing records until that clears`);
+  }
+}

@@ -1,0 +1,177 @@
+import { join } from "node:path";
+import { type BySignal, bySignal } from "../otlp/signal.ts";
+import { codeOf } from "../system/errors.ts";
+import type { Files, ReadableFile } from "../system/files.ts";
+import type { Log } from "../system/log.ts";
+import { counted } from "../system/text.ts";
+import type { Damage } from "./block-reader.ts";
+import type { Sequence } from "./record.ts";
+import { Segment, type SegmentAccess } from "./segment.ts";
+
+const SEGMENT_EXTENSION = ".logjet";
+
+/** A spool is the segments in one directory that are named after its first: `bar.logjet`, `bar-1.logjet`, … */
+export interface SpoolLocation {
+  directory: string;
+  name: string;
+  /** Set to read this one file as if it were the whole spool. */
+  onlyFile?: string;
+}
+
+function stemOf(name: string): string {
+  return name.endsWith(SEGMENT_EXTENSION) ? name.slice(0, -SEGMENT_EXTENSION.length) : name;
+}
+
+/** The path of one of the small files beside the segments. */
+export function sidecarPath({ directory, name }: SpoolLocation, suffix: string): string {
+  return join(directory, `${stemOf(name)}.${suffix}`);
+}
+
+const MAX_OPEN_FILES = 16;
+const GONE: ReadableFile = { read: (into) => into.fill(0), close() {} };
+
+/** The segments of one spool, oldest first, and the few files that are open to read them. */
+export class Spool implements SegmentAccess, SpoolLocation {
+  readonly files: Files;
+  readonly directory: string;
+  readonly name: string;
+  segments: Segment[] = [];
+  readonly #stem: string;
+  readonly #onlyFile: string | undefined;
+  readonly #log: Log;
+  readonly #open = new Map<Segment, ReadableFile>();
+  readonly #reported = new WeakMap<Segment, Set<number>>();
+
+  constructor(files: Files, { directory, name, onlyFile }: SpoolLocation, log: Log) {
+    this.files = files;
+    this.directory = directory;
+    this.#stem = stemOf(name);
+    this.name = name;
+    this.#onlyFile = onlyFile;
+    this.#log = log;
+    this.refresh();
+  }
+
+  /** Takes in what another process has written or deleted. */
+  refresh(): void {
+    this.close();
+    const known = new Map(this.segments.map((segment) => [segment.number, segment]));
+    for (const segment of this.segments) segment.refresh();
+    this.segments = this.files
+      .list(this.directory)
+      .flatMap((name) => this.#numberOf(name) ?? [])
+      .sort((a, b) => a - b)
+      .map((number) => known.get(number) ?? this.segmentNumbered(number));
+  }
+
+  segmentNumbered(number: number): Segment {
+    const name = this.#onlyFile ?? `${this.#stem}${number === 0 ? "" : `-${number}`}${SEGMENT_EXTENSION}`;
+    return new Segment(number, join(this.directory, name), this);
+  }
+
+  sidecar(suffix: string): string {
+    return sidecarPath(this, suffix);
+  }
+
+  after({ number }: Segment): Segment | undefined {
+    return this.segments[this.#firstWhere((segment) => segment.number > number)];
+  }
+
+  /** The first segment that may hold a record after `seq`, or else the newest. */
+  locate(seq: Sequence): Segment | undefined {
+    if (seq === 0n) return this.segments[0];
+    const mayHold = (segment?: Segment): boolean => segment !== undefined && segment.lastSeq > seq;
+    let index = this.#firstWhere((segment) => mayHold(segment) || segment.lastSeq === 0n);
+    // A stray file from another spool breaks the order that the search relies on.
+    while (mayHold(this.segments[index - 1]) || mayHold(this.segments[index - 2])) index--;
+    return this.segments[index] ?? this.segments.at(-1);
+  }
+
+  /** The stream's running counts before the oldest record. Undefined if there is none. */
+  itemsBeforeOldest(): BySignal<number> | undefined {
+    for (const segment of this.segments) {
+      for (const found of segment.contents()) {
+        if (found.extension) return found.extension.totals;
+        if (found.kind === "records") return bySignal(() => 0);
+      }
+    }
+    return undefined;
+  }
+
+  /** Drops it from the list and leaves its file alone. */
+  disown(segment: Segment): void {
+    this.#release(segment);
+    segment.publish(0, 0n);
+    const index = this.segments.indexOf(segment);
+    if (index >= 0) this.segments.splice(index, 1);
+  }
+
+  async remove(segment: Segment): Promise<void> {
+    await this.files.remove(segment.path);
+    this.disown(segment);
+  }
+
+  /** Says it once, however many readers meet it. */
+  reportDamage(segment: Segment, { offset, end, reason }: Damage): void {
+    const reported = this.#reported.get(segment) ?? new Set();
+    if (reported.has(offset)) return;
+    this.#reported.set(segment, reported.add(offset));
+    this.#log.warn(`${segment.path}: ${reason}; skipping ${counted(end - offset, "byte")} at offset ${offset}`);
+  }
+
+  sizeOf(segment: Segment): number {
+    return this.files.sizeOf(segment.path) ?? 0;
+  }
+
+  open(segment: Segment): ReadableFile {
+    let file = this.#open.get(segment);
+    if (file) return file;
+    const [longestOpen] = this.#open.keys();
+    if (longestOpen && this.#open.size >= MAX_OPEN_FILES) this.#release(longestOpen);
+    try {
+      file = this.files.openToRead(segment.path);
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT") throw error;
+      file = GONE;
+    }
+    this.#open.set(segment, file);
+    return file;
+  }
+
+  /** Closes the open files. They open again when needed. */
+  close(): void {
+    for (const segment of this.#open.keys()) this.#release(segment);
+  }
+
+  #release(segment: Segment): void {
+    this.#open.get(segment)?.close();
+    this.#open.delete(segment);
+  }
+
+  #numberOf(name: string): number | undefined {
+    if (this.#onlyFile) return name === this.#onlyFile ? 0 : undefined;
+    if (name === this.#stem + SEGMENT_EXTENSION) return 0;
+    if (!name.startsWith(`${this.#stem}-`) || !name.endsWith(SEGMENT_EXTENSION)) return undefined;
+    const digits = name.slice(this.#stem.length + 1, -SEGMENT_EXTENSION.length);
+    return /^[1-9]\d{0,14}$/.test(digits) ? Number(digits) : undefined;
+  }
+
+  #firstWhere(holds: (segment: Segment) => boolean): number {
+    let low = 0;
+    for (let high = this.segments.length; low < high; ) {
+      const middle = (low + high) >>> 1;
+      if (holds(this.segments[middle] as Segment)) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+}
+
+/** The spools in a directory, by the names of their first segments. */
+export function spoolsIn(files: Files, directory: string): SpoolLocation[] {
+  const names = files
+    .list(directory)
+    .filter((name) => name.endsWith(SEGMENT_EXTENSION))
+    .map((name) => name.replace(/-[1-9]\d{0,14}(?=\.logjet$)/, ""));
+  return [...new Set(names)].sort().map((name) => ({ directory, name }));
+}

@@ -1,0 +1,34 @@
+// What every store promises:
+//
+// 1. Once `append` resolves, the record is as safe as the store can make it. Readers see it no sooner.
+// 2. Sequences only rise. A failed append may use some up.
+// 3. A record leaves only when every reader has confirmed it, or by a policy that the operator wrote.
+// 4. A crash may move a position back, never forward: records can repeat, and cannot be skipped.
+import type { Signal } from "../otlp/signal.ts";
+import type { Head } from "./head.ts";
+import type { Position } from "./position.ts";
+import type { NewRecord, Sequence, StoredRecord } from "./record.ts";
+
+export interface Store {
+  readonly streamId: bigint;
+  readonly head: Head;
+  readonly maxRecordBytes: number;
+  /** Rejects if the store is full or failing, and then has kept nothing. `payload` may be reused once it settles. */
+  append(record: NewRecord): Promise<void>;
+  /** The records after `seq`, of one signal or of all. */
+  read(seq: Sequence, signal?: Signal): Cursor;
+  /** Records now wait for this reader. It resumes where it was, or else at the oldest record. */
+  addReader(name: string, signals: readonly Signal[]): Position;
+  /** Call once the readers are added. Nothing is removed before that. */
+  start(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Holds no resources, so it needs no closing. */
+export interface Cursor {
+  /** The next block's worth, which may be none; undefined if there is no more for now. The caller owns them. */
+  next(): StoredRecord[] | undefined;
+}
+
+/** There is no room now. There may be later. */
+export class StoreFull extends Error {}

@@ -1,0 +1,120 @@
+import { randomBytes } from "node:crypto";
+import { type BySignal, bySignal, SIGNALS } from "../otlp/signal.ts";
+import { replaceAtomically } from "../system/files.ts";
+import { Turns } from "../system/waiting.ts";
+import type { Extent } from "./head.ts";
+import { laterOf, type Sequence } from "./record.ts";
+import { SlotFile } from "./slot-file.ts";
+import type { Spool } from "./spool.ts";
+
+/** A crash skips at most this many sequences, and this many records share one write of the reservation. */
+const RESERVATION = 65_536n;
+
+interface Saved {
+  stream: string;
+  last: string;
+  newest: BySignal<string>;
+  totals: BySignal<number>;
+  lastSegment: number;
+}
+
+/** A bound, durable before the records are, on every sequence and segment number that the stream has used. */
+export interface Reservation {
+  last: Sequence;
+  newest: BySignal<Sequence>;
+  totals: BySignal<number>;
+  lastSegment: number;
+}
+
+export function newStreamId(): bigint {
+  return randomBytes(8).readBigUInt64LE();
+}
+
+/** A whole file that is one decimal u64, as `bar.stream-id` and `bar.state` are. */
+export function readDecimal(spool: Spool, suffix: string): bigint | undefined {
+  const text = spool.files.readWhole(spool.sidecar(suffix))?.toString().trim() ?? "";
+  return /^\d{1,20}$/.test(text) && BigInt(text) < 2n ** 64n ? BigInt(text) : undefined;
+}
+
+/** The stream's identity and its reservation: `bar.stream-id` and `bar.sequence`. */
+export class StreamState {
+  /** As found at start-up, if either file could tell. */
+  readonly foundId: bigint | undefined;
+  id: bigint;
+  /** Undefined if it is not known. */
+  reservation: Reservation | undefined;
+  readonly #spool: Spool;
+  readonly #file: SlotFile<Saved>;
+  readonly #saving = new Turns();
+  #idOnDisk: bigint | undefined;
+
+  constructor(spool: Spool) {
+    this.#spool = spool;
+    this.#file = new SlotFile(spool.files, spool.sidecar("sequence"));
+    const saved = this.#file.load();
+    this.#idOnDisk = readDecimal(spool, "stream-id");
+    this.foundId = this.#idOnDisk ?? (saved && BigInt(saved.stream));
+    this.id = this.foundId ?? newStreamId();
+    if (saved && BigInt(saved.stream) === this.id) {
+      const { last, newest, totals, lastSegment } = saved;
+      this.reservation = {
+        last: BigInt(last),
+        newest: bySignal((signal) => BigInt(newest[signal])),
+        totals,
+        lastSegment,
+      };
+    }
+  }
+
+  get isSaved(): boolean {
+    return this.reservation !== undefined && this.#idOnDisk === this.id;
+  }
+
+  covers({ newest }: Extent): boolean {
+    const reserved = this.reservation?.newest;
+    return reserved !== undefined && SIGNALS.every((signal) => newest[signal] <= reserved[signal]);
+  }
+
+  /** Makes room for the stream to grow from `stored` to `wanted`, and well beyond. */
+  reserve(stored: Extent, wanted: Extent, lastSegment: number): Promise<void> {
+    const last = wanted.last + RESERVATION;
+    const inUse = bySignal((signal) => wanted.newest[signal] > laterOf(0n, wanted.last - RESERVATION));
+    const newest = bySignal((signal) => (inUse[signal] ? last : wanted.newest[signal]));
+    return this.#save(() => ({ last, newest, totals: stored.totals, lastSegment }));
+  }
+
+  /** Records the counts and the segment number, before the segment that shows them is deleted. */
+  checkpoint(stored: Extent, lastSegment: number): Promise<void> {
+    return this.#save(() => {
+      const { last, newest } = this.reservation ?? stored;
+      return { last, newest: { ...newest }, totals: stored.totals, lastSegment };
+    });
+  }
+
+  /** Gives back what was reserved and not used. Only while nothing is being written. */
+  settle({ last, newest, totals }: Extent, lastSegment: number): Promise<void> {
+    return this.#save(() => ({ last, newest: { ...newest }, totals, lastSegment }));
+  }
+
+  #save(next: () => Reservation): Promise<void> {
+    return this.#saving.run(async () => {
+      if (this.#idOnDisk !== this.id) {
+        await replaceAtomically(this.#spool.files, this.#spool.sidecar("stream-id"), `${this.id}\n`);
+        this.#idOnDisk = this.id;
+      }
+      const reservation = next();
+      const { last, newest, totals, lastSegment } = reservation;
+      const saved = {
+        stream: `${this.id}`,
+        last: `${last}`,
+        newest: bySignal((s) => `${newest[s]}`),
+        totals,
+        lastSegment,
+      };
+      // Into both copies: falling back to an older reservation would hide the records made under this one.
+      await this.#file.save(saved);
+      await this.#file.save(saved);
+      this.reservation = reservation;
+    });
+  }
+}

@@ -1,0 +1,107 @@
+import { type Event, timeOf } from "../event/event.ts";
+import { formatJson, formatLine, toText } from "../event/formats.ts";
+import { SEVERITY, SEVERITY_NAMES } from "../event/severity.ts";
+import { fromIso8601 } from "../event/time.ts";
+import { scalar } from "../options/schema.ts";
+import { choice, parseDuration, regex } from "../options/values.ts";
+import { decodeLogs } from "../otlp/decode-logs.ts";
+import type { StoredRecord } from "../store/record.ts";
+import type { Spool } from "../store/spool.ts";
+import { SpoolCursor } from "../store/spool-cursor.ts";
+import { nanosecondsOf } from "../system/clock.ts";
+import { UsageError } from "../system/errors.ts";
+import { diskFiles } from "../system/files.ts";
+import { sleep, Wakeup } from "../system/waiting.ts";
+import type { Arguments, Command } from "./command.ts";
+import { print } from "./output.ts";
+import { SPOOL_FLAGS, spoolFrom, spoolsAt } from "./spool-arguments.ts";
+
+/** While following, changes are taken in no more often than this. */
+const FOLLOW_PACE_MS = 50;
+
+const moment = scalar("a time such as 2025-03-04T10:15:30Z, or an age such as 90m", (text) => {
+  const age = /[a-z]$/i.test(text) ? parseDuration(text) : undefined;
+  return age === undefined ? fromIso8601(text.trim()) : nanosecondsOf(Date.now() - age);
+});
+
+export const cat: Command = {
+  name: "cat",
+  about: "print stored log records",
+  operands: "[PATH]",
+  flags: {
+    json: { about: "one JSON object a line" },
+    follow: { short: "f", about: "go on printing records as they are stored" },
+    since: { value: "TIME", about: "from this time (UTC unless it has a zone) or age (90m)" },
+    until: { value: "TIME", about: "up to this time or age" },
+    severity: { value: "LEVEL", about: `at least ${SEVERITY_NAMES.join(", ")}` },
+    grep: { value: "REGEX", about: "whose message matches" },
+    count: { about: "print only how many there are" },
+    ...SPOOL_FLAGS,
+  },
+  async run(args) {
+    const [given] = args.operands;
+    if (args.has("follow") && args.has("count")) throw new UsageError("--count cannot be given with --follow");
+    if (given && Object.keys(SPOOL_FLAGS).some((flag) => args.has(flag))) {
+      throw new UsageError("PATH cannot be given with --path, --name or --quarantine");
+    }
+    const isWanted = selection(args);
+    const format = args.has("json") ? formatJson : formatLine;
+    let count = 0;
+    const show = async (records: StoredRecord[]): Promise<void> => {
+      const events = records.flatMap(eventsOf).filter(isWanted);
+      count += events.length;
+      if (!args.has("count")) await print(events.map(format));
+    };
+
+    const find = (): Spool[] => (given === undefined ? [spoolFrom(args)] : spoolsAt(given));
+    const changes = args.has("follow") ? watch(given ?? spoolFrom(args).directory) : undefined;
+    const cursors = new Map<string, { spool: Spool; cursor: SpoolCursor }>();
+    do {
+      for (const found of find()) {
+        const known = cursors.get(found.name) ?? { spool: found, cursor: new SpoolCursor(found, 0n, "logs") };
+        cursors.set(found.name, known);
+        if (known.spool !== found) known.spool.refresh();
+        for (let records = known.cursor.next(); records; records = known.cursor.next()) await show(records);
+        known.spool.close();
+      }
+    } while (await changes?.());
+    if (args.has("count")) await print([String(count)]);
+  },
+};
+
+function selection(args: Arguments): (event: Event) => boolean {
+  const since = args.get("since", moment);
+  const until = args.get("until", moment);
+  const level = args.get("severity", choice(SEVERITY_NAMES));
+  const pattern = args.get("grep", regex);
+  return (event) =>
+    (since === undefined || timeOf(event) >= since) &&
+    (until === undefined || timeOf(event) <= until) &&
+    (level === undefined || event.severity >= SEVERITY[level]) &&
+    (pattern === undefined || pattern.test(toText(event.message)));
+}
+
+function eventsOf({ payload, time, flaw, refusal }: StoredRecord): Event[] {
+  const events = flaw === undefined ? [...decodeLogs(payload)] : [];
+  for (const event of events) {
+    event.observedTime ||= time;
+    if (refusal !== undefined) event.fields.set("logjet.refused", refusal);
+  }
+  return events;
+}
+
+/** Each call of the result waits for a change since the call before. */
+function watch(path: string): () => Promise<true> {
+  const wakeup = new Wakeup();
+  let changed = false;
+  diskFiles.watch(path, () => {
+    changed = true;
+    wakeup.wake();
+  });
+  return async () => {
+    await sleep(FOLLOW_PACE_MS);
+    if (!changed) await wakeup.wait();
+    changed = false;
+    return true;
+  };
+}

@@ -1,0 +1,50 @@
+import type { Config } from "../config/config.ts";
+import { type Schema, validate } from "../options/schema.ts";
+import { UsageError } from "../system/errors.ts";
+
+export interface Flag {
+  about: string;
+  /** What its value is called in the help. Without one it is a switch. */
+  value?: string;
+  short?: string;
+  repeatable?: boolean;
+}
+
+export interface Command {
+  name: string;
+  about: string;
+  /** As the help shows them: `PATH`, `[PATH]`, `FILE…`. */
+  operands?: string;
+  flags?: Record<string, Flag>;
+  /** Throws `Failure` or `UsageError` to end with a status other than 0. */
+  run(args: Arguments): Promise<void>;
+}
+
+/** What the command line gave a command. */
+export class Arguments {
+  readonly operands: string[];
+  /** Loaded on first use, so that a broken configuration does not stop a command that needs none. */
+  readonly config: () => Config;
+  readonly #values: Record<string, unknown>;
+
+  constructor(values: Record<string, unknown>, operands: string[], loadConfig: () => Config) {
+    let loaded: Config | undefined;
+    this.#values = values;
+    this.operands = operands;
+    this.config = () => {
+      loaded ??= loadConfig();
+      return loaded;
+    };
+  }
+
+  has(flag: string): boolean {
+    return this.#values[flag] !== undefined;
+  }
+
+  get<T>(flag: string, schema: Schema<T>): T | undefined {
+    if (!this.has(flag)) return undefined;
+    const result = validate(schema, this.#values[flag]);
+    if ("problems" in result) throw new UsageError(`--${flag}: ${result.problems[0]?.message}`);
+    return result.value;
+  }
+}

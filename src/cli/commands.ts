@@ -1,0 +1,21 @@
+import { DEFAULT_CONFIG_PATH } from "../config/config.ts";
+import { cat } from "./cat.ts";
+import { check } from "./check.ts";
+import type { Command, Flag } from "./command.ts";
+import { forget } from "./forget.ts";
+import { inspect } from "./inspect.ts";
+import { prune } from "./prune.ts";
+import { replay } from "./replay.ts";
+import { segments } from "./segments.ts";
+import { serve } from "./serve.ts";
+
+export const DEFAULT_COMMAND: Command = serve;
+
+export const COMMANDS: Command[] = [serve, check, cat, replay, segments, inspect, prune, forget];
+
+export const GLOBAL_FLAGS: Record<string, Flag> = {
+  config: { short: "c", value: "FILE", about: `the configuration (default: ${DEFAULT_CONFIG_PATH})` },
+  set: { value: "KEY=VALUE", repeatable: true, about: "override one key" },
+  help: { short: "h", about: "show this, or a command's own help" },
+  version: { short: "V", about: "show the version" },
+};

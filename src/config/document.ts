@@ -1,0 +1,195 @@
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  type Scalar,
+  type Document as Yaml,
+} from "yaml";
+import { Invalid } from "../options/schema.ts";
+import { UsageError } from "../system/errors.ts";
+import { shield, substitute } from "./substitution.ts";
+
+const MAX_LENGTH = 1024 * 1024;
+const MAX_DEPTH = 32;
+
+/** Aliases can multiply a small file into an endless one. */
+const MAX_VALUES = 100_000;
+
+export interface Place {
+  source: string;
+  line: number;
+  column: number;
+}
+
+interface Parsed {
+  yaml: Yaml;
+  placeOf(node: unknown): Place;
+}
+
+/** A configuration as plain maps, lists and scalars, with the place where each key was written. */
+export class Document {
+  root = new Map<string, unknown>();
+  readonly #source: string;
+  readonly #problems: { place: Place; path: string | undefined; message: string }[] = [];
+  /** By dotted path, which is the same for the flat and the nested spelling. */
+  readonly #places = new Map<string, Place>();
+  #values = 0;
+
+  /** Throws at once if the text is not YAML at all, since its keys could then mean anything. */
+  constructor(source: string, text: string) {
+    this.#source = source;
+    const start = { source, line: 1, column: 1 };
+    if (text.includes("\0")) this.#fail(start, "this is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
+    if (text.length > MAX_LENGTH) this.#fail(start, "the file is larger than 1 MiB");
+
+    const lineCounter = new LineCounter();
+    // Pasting from a web page brings no-break spaces, which would silently become part of a key.
+    const plain = text.replace(/\r\n?/g, "\n").replaceAll("\u00a0", " ");
+    const yaml = parseDocument(shield(plain), { lineCounter, uniqueKeys: false, prettyErrors: false });
+    const placeAt = (offset = 0): Place => {
+      const { line, col } = lineCounter.linePos(offset);
+      return { source, line, column: col };
+    };
+    for (const { pos, code, message } of yaml.errors) {
+      const text = code === "MULTIPLE_DOCS" ? "a second document starts here" : message.replace(/: ".*$/s, "");
+      this.#problems.push({ place: placeAt(pos[0]), path: undefined, message: text });
+    }
+    this.throwProblems();
+
+    const root = this.#read(yaml.contents, "", 0, {
+      yaml,
+      placeOf: (node) => placeAt((node as Node | null)?.range?.[0]),
+    });
+    if (root instanceof Map) this.root = root;
+    else if (root !== null) this.#fail(start, 'expected lines of "key: value"');
+  }
+
+  /** Applies one `--set key=value`. A list's entries go by number: `sinks.0.url`. */
+  override(assignment: string): void {
+    const [, key, text] = /^\s*([^=\s]+)\s*=(.*)$/s.exec(assignment) ?? [];
+    if (key === undefined || text === undefined) throw new UsageError("--set takes key=value");
+    const place = { source: `--set ${key}`, line: 0, column: 0 };
+    const isWithin = (path = ""): boolean => `${path}.`.startsWith(`${key}.`);
+    for (const path of this.#places.keys()) if (isWithin(path)) this.#places.delete(path);
+    this.#problems.splice(0, Infinity, ...this.#problems.filter(({ path }) => !isWithin(path)));
+    this.#places.set(key, place);
+
+    const yaml = parseDocument(shield(text));
+    const isCollection = /^[[{]/.test(text) && yaml.errors.length === 0;
+    const value = isCollection
+      ? this.#read(yaml.contents, key, 0, { yaml, placeOf: () => place })
+      : this.#text(shield(text), key);
+    setIn(this.root, key, value === "" ? null : value);
+  }
+
+  /** Whether this key, or any below it, is written. */
+  has(key: string): boolean {
+    return [...this.#places.keys()].some((path) => `${path}.`.startsWith(`${key}.`));
+  }
+
+  /** At the key, or else at the nearest thing that holds it. A key has one problem at most. */
+  report(path: string, message: string): void {
+    if (this.#problems.some((problem) => problem.path === path)) return;
+    let holder = path;
+    while (holder && !this.#places.has(holder)) holder = holder.replace(/\.?[^.]*$/, "");
+    this.#problems.push({
+      place: this.#places.get(holder) ?? { source: this.#source, line: 1, column: 1 },
+      path,
+      message,
+    });
+  }
+
+  throwProblems(): void {
+    if (this.#problems.length === 0) return;
+    const inOrder = this.#problems.toSorted((a, b) => a.place.line - b.place.line || a.place.column - b.place.column);
+    throw new ConfigError(inOrder.map(({ place, message }) => `${formatPlace(place)}: ${message}`));
+  }
+
+  #fail(place: Place, message: string): never {
+    throw new ConfigError([`${formatPlace(place)}: ${message}`]);
+  }
+
+  #read(node: unknown, path: string, depth: number, parsed: Parsed): unknown {
+    if (depth > MAX_DEPTH) this.#fail(parsed.placeOf(node), `nested more than ${MAX_DEPTH} deep`);
+    if (++this.#values > MAX_VALUES) this.#fail(parsed.placeOf(node), `more than ${MAX_VALUES} values`);
+    if (isScalar(node)) return this.#scalar(node, path);
+    if (isAlias(node)) {
+      const target =
+        node.resolve(parsed.yaml) ?? this.#fail(parsed.placeOf(node), "a value that starts with * needs quotes");
+      return this.#read(target, path, depth + 1, parsed);
+    }
+    const readChild = (key: string, written: unknown, value: unknown): unknown => {
+      const childPath = path ? `${path}.${key}` : key;
+      const first = this.#places.get(childPath);
+      const place = parsed.placeOf(written);
+      if (first) {
+        this.#problems.push({
+          place,
+          path: undefined,
+          message: `"${childPath}" is given twice; first on line ${first.line}`,
+        });
+        return undefined;
+      }
+      this.#places.set(childPath, place);
+      return this.#read(value, childPath, depth + 1, parsed);
+    };
+    if (isSeq(node)) return node.items.map((item, index) => readChild(String(index), item, item));
+    if (!isMap(node)) return null;
+    const map = new Map<string, unknown>();
+    for (const pair of node.items) {
+      const key = isScalar(pair.key) ? String(pair.key.source) : String(pair.key);
+      const value = readChild(key, pair.key, pair.value);
+      if (value !== undefined) map.set(key, value);
+    }
+    return map;
+  }
+
+  /** A number stays one only if nothing of how it was written is lost: `007` and `1.10` are text. */
+  #scalar({ value, source = "" }: Scalar, path: string): unknown {
+    if (typeof value === "string") return this.#text(value, path);
+    return value === null || String(value) === source ? value : source;
+  }
+
+  #text(value: string, path: string): string {
+    try {
+      if (value.includes("\ufffd")) throw new Invalid("holds a byte that is not UTF-8; save the file as UTF-8");
+      if (/^[\u201c\u2018].*[\u201d\u2019]$/.test(value)) throw new Invalid("is in curly quotes; use straight ones");
+      return substitute(value);
+    } catch (error) {
+      if (!(error instanceof Invalid)) throw error;
+      this.report(path, `${path}: ${error.message}`);
+      return value;
+    }
+  }
+}
+
+/** Every problem of a configuration, a line each. */
+export class ConfigError extends UsageError {
+  readonly lines: string[];
+
+  constructor(lines: string[]) {
+    super(lines.join("\n"));
+    this.lines = lines;
+  }
+}
+
+function formatPlace({ source, line, column }: Place): string {
+  return line > 0 ? `${source}:${line}:${column}` : source;
+}
+
+/** Sets the key where the file spelled it, flat or nested. */
+function setIn(holder: Map<string, unknown> | unknown[], key: string, value: unknown): void {
+  const isGivenFlat = holder instanceof Map && holder.has(key);
+  for (const [name, child] of isGivenFlat ? [] : holder.entries()) {
+    if (!key.startsWith(`${name}.`) || !(child instanceof Map || Array.isArray(child))) continue;
+    setIn(child, key.slice(`${name}.`.length), value);
+    return;
+  }
+  if (holder instanceof Map) holder.set(key, value);
+  else if (/^\d+$/.test(key) && Number(key) <= holder.length) holder[Number(key)] = value;
+  else throw new UsageError(`--set: the list has no entry ${key.split(".")[0]}; entries are numbered from 0`);
+}

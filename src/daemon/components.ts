@@ -1,0 +1,5 @@
+import type { Components } from "../config/config.ts";
+import { INPUT_TYPES } from "../inputs/index.ts";
+import { SINK_TYPES } from "../sinks/index.ts";
+
+export const BUILT_IN: Components = { inputs: INPUT_TYPES, sinks: SINK_TYPES };

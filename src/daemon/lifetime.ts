@@ -1,0 +1,55 @@
+import { messageOf } from "../system/errors.ts";
+import type { Log } from "../system/log.ts";
+
+export interface Running {
+  stop(): Promise<void>;
+}
+
+/** The parts that have been started. They stop in the reverse order, and those of one stage together. */
+export class Parts implements Running {
+  readonly #stages: Running[][] = [];
+  readonly #log: Log;
+
+  /** If `start` fails halfway, what it had started is stopped. */
+  static async start(log: Log, start: (parts: Parts) => Promise<void>): Promise<Running> {
+    const parts = new Parts(log);
+    try {
+      await start(parts);
+      return parts;
+    } catch (error) {
+      await parts.stop();
+      throw error;
+    }
+  }
+
+  private constructor(log: Log) {
+    this.#log = log;
+  }
+
+  /** A list to put the next stage's parts in. */
+  stage(...first: Running[]): Running[] {
+    this.#stages.push(first);
+    return first;
+  }
+
+  async stop(): Promise<void> {
+    const report = (error: unknown): void => this.#log.error(`while stopping: ${messageOf(error)}`);
+    for (const stage of this.#stages.splice(0).reverse())
+      await Promise.all(stage.map((part) => part.stop().catch(report)));
+  }
+}
+
+/** Runs until SIGTERM or SIGINT, including one that comes during start-up. */
+export async function runUntilSignalled(start: () => Promise<Running>, log: Log): Promise<void> {
+  const signalled = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  // Node would open its debugger on this one.
+  process.on("SIGUSR1", () => {});
+  const running = await start();
+  // Signal handlers alone would not keep the process alive.
+  const keepAlive = setInterval(() => {}, 2 ** 31 - 1);
+  log.info("ready");
+  await signalled;
+  await running.stop();
+  clearInterval(keepAlive);
+  log.info("stopped");
+}

@@ -1,0 +1,58 @@
+import { setMaxListeners } from "node:events";
+import type { Signal } from "../otlp/signal.ts";
+import type { Log } from "../system/log.ts";
+import { atMost } from "../system/waiting.ts";
+import type { Destination } from "./courier.ts";
+import { type Batching, Lane } from "./lane.ts";
+import type { SetAside } from "./sieve.ts";
+import type { Sink } from "./sink.ts";
+import type { Source } from "./source.ts";
+
+/** On shutdown, a request under way gets this long. Its answer saves sending it again. */
+const GRACE_MS = 1000;
+
+export interface DeliveryOptions extends Batching {
+  maxBytes: number;
+  setAside: SetAside;
+  log: Log;
+  /** Setbacks in a row after which to give up. A daemon never does. */
+  patience?: number;
+}
+
+/** Delivery to one sink: a lane for each signal, so that one which is refused holds up no other. */
+export class Delivery {
+  readonly #destination: Destination;
+  readonly #options: DeliveryOptions;
+  readonly #stop = new AbortController();
+  readonly #abort = new AbortController();
+  readonly #lanes = new Set<Promise<void>>();
+
+  constructor(sink: Sink, options: DeliveryOptions) {
+    const { log, maxBytes, patience = Number.POSITIVE_INFINITY } = options;
+    const [stop, abort] = [this.#stop.signal, this.#abort.signal];
+    setMaxListeners(0, stop, abort);
+    this.#destination = { sink, log, stop, abort, maxBytes, patience, pausedUntil: 0 };
+    this.#options = options;
+  }
+
+  /** Resolves when the source ends or delivery is stopped. It rejects on running out of patience. */
+  async run(signal: Signal, source: Source): Promise<void> {
+    const lane = new Lane(this.#destination, signal, source, this.#options, this.#options.setAside).run();
+    this.#lanes.add(lane);
+    try {
+      await lane;
+    } catch (error) {
+      if (error !== this.#stop.signal.reason) throw error;
+    } finally {
+      this.#lanes.delete(lane);
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    await atMost(GRACE_MS, Promise.allSettled(this.#lanes));
+    this.#abort.abort();
+    await atMost(GRACE_MS, Promise.allSettled(this.#lanes));
+    await this.#destination.sink.close();
+  }
+}

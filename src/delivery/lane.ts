@@ -1,0 +1,85 @@
+import { countLoss, emptyTally } from "../ledger/tally.ts";
+import type { Signal } from "../otlp/signal.ts";
+import { payloadBytes, type StoredRecord } from "../store/record.ts";
+import { monotonicMs } from "../system/clock.ts";
+import { messageOf } from "../system/errors.ts";
+import { sleep } from "../system/waiting.ts";
+import { Courier, type Destination } from "./courier.ts";
+import { type SetAside, Sieve } from "./sieve.ts";
+import type { Source } from "./source.ts";
+
+export interface Batching {
+  /** How long a record may wait for others to share its request. */
+  waitMs: number;
+  /** The least time between requests that are not full. It delays nothing after a quiet spell. */
+  paceMs: number;
+}
+
+/** The delivery loop, for one signal of one sink: gather, send, confirm. */
+export class Lane {
+  readonly #source: Source;
+  readonly #batching: Batching;
+  readonly #stop: AbortSignal;
+  readonly #courier: Courier;
+  readonly #sieve: Sieve;
+
+  constructor(destination: Destination, signal: Signal, source: Source, batching: Batching, setAside: SetAside) {
+    this.#source = source;
+    this.#batching = batching;
+    this.#stop = destination.stop;
+    this.#courier = new Courier(destination, signal, () => source.pending());
+    this.#sieve = new Sieve(this.#courier, source, setAside);
+  }
+
+  /** Until the source ends. It throws when it is stopped in the middle of a batch, or runs out of patience. */
+  async run(): Promise<void> {
+    while (!this.#stop.aborted) {
+      const limit = this.#courier.size.bytes;
+      const records = await this.#gather(limit);
+      if (!records) return;
+      const nextAt = monotonicMs() + this.#batching.paceMs;
+      if (records.length > 0) await this.#deliver(records);
+      const hasBacklog = payloadBytes(records) >= limit / 2;
+      if (!hasBacklog && nextAt > monotonicMs()) await sleep(nextAt - monotonicMs(), this.#stop);
+    }
+  }
+
+  async #gather(limit: number): Promise<StoredRecord[] | undefined> {
+    const records = await this.#take(limit);
+    if (!records || this.#batching.waitMs === 0) return records;
+    const deadline = monotonicMs() + this.#batching.waitMs;
+    for (let bytes = payloadBytes(records); bytes < limit && monotonicMs() < deadline && !this.#stop.aborted; ) {
+      const more = await this.#take(limit - bytes, deadline - monotonicMs());
+      if (!more) break;
+      bytes += payloadBytes(more);
+      for (const record of more) records.push(record);
+    }
+    return records;
+  }
+
+  async #take(maxBytes: number, timeoutMs?: number): Promise<StoredRecord[] | undefined> {
+    try {
+      return await this.#source.take(maxBytes, this.#stop, timeoutMs);
+    } catch (error) {
+      await this.#courier.hold({ reason: `cannot read the spool: ${messageOf(error)}` });
+      return [];
+    }
+  }
+
+  async #deliver(records: StoredRecord[]): Promise<void> {
+    if (records.some((record) => this.#sieve.mustSift(record))) return this.#sieve.sift(records);
+    const answer = await this.#courier.send(records.map(({ payload }) => payload));
+    if (answer.kind !== "delivered") return this.#sieve.sift(records, answer);
+
+    // The destination says how many it rejected, not which, so they are charged to the first records.
+    let rejected = answer.rejected?.rejected ?? 0;
+    for (const record of records) {
+      const lost = Math.min(rejected, record.items);
+      const fate = { ...emptyTally(), delivered: record.items - lost };
+      countLoss(fate, "rejected", lost);
+      rejected -= lost;
+      this.#sieve.noteAccepted(record.time);
+      this.#source.confirm(record, fate);
+    }
+  }
+}

@@ -1,0 +1,25 @@
+import { ITEM_NOUN } from "../otlp/signal.ts";
+import type { Quarantine } from "../store/quarantine.ts";
+import { type StoredRecord, signalOf } from "../store/record.ts";
+import { type Log, Trouble } from "../system/log.ts";
+import { counted } from "../system/text.ts";
+import type { SetAside } from "./sieve.ts";
+import { describeSetback } from "./sink.ts";
+
+export function describeItems(records: StoredRecord[]): string {
+  const items = records.reduce((sum, record) => sum + record.items, 0);
+  return counted(items, ITEM_NOUN[signalOf(records[0]?.type ?? "logs")]);
+}
+
+/** Sets aside into one sink's quarantine. The log has a line for each new reason, not for each record. */
+export function intoQuarantine(quarantine: Quarantine, sink: string, log: Log): SetAside {
+  const refusals = new Trouble(log);
+  return async (records, refusal) => {
+    const why = describeSetback(refusal);
+    await quarantine.add(sink, records, why);
+    refusals.report(
+      refusal.reason,
+      `${why}; set aside ${describeItems(records)}; see \`ljd cat --quarantine ${sink}\``,
+    );
+  };
+}

@@ -1,0 +1,17 @@
+import type { Tally } from "../ledger/tally.ts";
+import type { StoredRecord } from "../store/record.ts";
+
+/** The records of one signal that one sink has yet to deliver, in order. */
+export interface Source {
+  /**
+   * Waits for a record, and gives as many as fit in `maxBytes`; at least one, unless `stop` or the timeout
+   * comes first. Undefined once a finite source has ended.
+   */
+  take(maxBytes: number, stop: AbortSignal, timeoutMs?: number): Promise<StoredRecord[] | undefined>;
+  /** Called for each taken record, in order. `fate` is what became of its items. */
+  confirm(record: StoredRecord, fate: Tally): void;
+  /** A few of the records not taken yet: the next, and the newest last. They will still be taken in their turn. */
+  lookAhead(): Promise<StoredRecord[]>;
+  /** The items not confirmed yet, if that is known. */
+  pending(): number | undefined;
+}

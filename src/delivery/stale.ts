@@ -1,0 +1,42 @@
+import type { Answer } from "./courier.ts";
+import type { Item } from "./items.ts";
+import type { BadData } from "./sink.ts";
+
+/** How much older than an accepted item another must be, for its age to explain its refusal. */
+const STALE_AGE_NS = 3600n * 1_000_000_000n;
+const SAMPLES = 6;
+
+/**
+ * Some destinations refuse everything past a certain age, and proving that for each line would cost a request a line.
+ * This finds the age by trying single items, checks it on a spread of older ones, and returns all that are past it.
+ * `tryAlone` delivers what it can, so an item that it gets accepted is never among them.
+ */
+export async function findStale(
+  items: Item[],
+  newestAcceptedTime: bigint,
+  tryAlone: (item: Item) => Promise<Answer>,
+): Promise<{ items: Item[]; refusal: BadData } | undefined> {
+  const old = items
+    .filter(({ time }) => time + STALE_AGE_NS < newestAcceptedTime)
+    .sort((a, b) => Number(a.time - b.time));
+  if (old.length <= 2 * SAMPLES) return undefined;
+  let refusal: BadData | undefined;
+  const isRefused = async (index: number): Promise<boolean> => {
+    const answer = await tryAlone(old[index] as Item);
+    if (answer.kind !== "bad-data" || answer.tooLarge) return false;
+    refusal = answer;
+    return true;
+  };
+
+  // Those before `stale` are past the age, and those from `fresh` on are not. The newest is tried first.
+  let stale = 0;
+  for (let fresh = old.length, index = fresh - 1; stale < fresh; index = (stale + fresh) >> 1) {
+    if (await isRefused(index)) stale = index + 1;
+    else fresh = index;
+  }
+  if (stale <= SAMPLES) return undefined;
+  for (let sample = 0; sample < SAMPLES; sample++) {
+    if (!(await isRefused(Math.floor((stale * sample) / SAMPLES)))) return undefined;
+  }
+  return refusal && { items: old.slice(0, stale), refusal };
+}

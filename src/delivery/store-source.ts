@@ -1,0 +1,101 @@
+import type { Tally } from "../ledger/tally.ts";
+import type { Signal } from "../otlp/signal.ts";
+import type { Head } from "../store/head.ts";
+import type { Position } from "../store/position.ts";
+import { countFitting, payloadBytes, type Sequence, type StoredRecord } from "../store/record.ts";
+import type { Cursor, Store } from "../store/store.ts";
+import { nextTurn } from "../system/waiting.ts";
+import type { Source } from "./source.ts";
+
+/** A long search through other signals' blocks must not hold up the event loop. */
+const BLOCKS_PER_TURN = 256;
+
+/** Reads one signal of a store from a reader's position. */
+export class StoreSource implements Source {
+  readonly #store: Pick<Store, "read">;
+  readonly #head: Head;
+  readonly #position: Position;
+  readonly #signal: Signal;
+  readonly #follows: boolean;
+  readonly #cursor: Cursor;
+  #read: StoredRecord[] = [];
+  #lastTaken: Sequence;
+
+  /** Unless it `follows`, it ends with the last record that is there. */
+  constructor(store: Pick<Store, "read" | "head">, position: Position, signal: Signal, follows: boolean) {
+    this.#store = store;
+    this.#head = store.head;
+    this.#position = position;
+    this.#signal = signal;
+    this.#follows = follows;
+    this.#lastTaken = position.after(signal);
+    this.#cursor = store.read(this.#lastTaken, signal);
+  }
+
+  async take(maxBytes: number, stop: AbortSignal, timeoutMs?: number): Promise<StoredRecord[] | undefined> {
+    for (let waited = false; !stop.aborted; ) {
+      const atEnd = this.#readUpTo(maxBytes);
+      if (this.#read.length > 0) {
+        const records = this.#read.splice(0, countFitting(this.#read, maxBytes));
+        this.#lastTaken = (records.at(-1) as StoredRecord).seq;
+        return records;
+      }
+      if (!atEnd) {
+        await nextTurn();
+        continue;
+      }
+      if (this.#position.after(this.#signal) >= this.#lastTaken) this.#position.catchUp(this.#signal);
+      if (!this.#follows) return undefined;
+      if (waited && timeoutMs !== undefined) break;
+      await this.#head.wait(this.#signal, stop, timeoutMs);
+      waited = true;
+    }
+    return [];
+  }
+
+  confirm(record: StoredRecord, fate: Tally): void {
+    this.#position.confirm(record, fate);
+  }
+
+  /** Closes in on the newest by halves, since the head gives only a bound on its sequence. */
+  async lookAhead(): Promise<StoredRecord[]> {
+    const next = await this.#firstAfter(this.#lastTaken);
+    if (!next) return [];
+    let newest = next;
+    let midway = next;
+    for (let bound = this.#head.newest[this.#signal]; newest.seq < bound; ) {
+      const middle = (newest.seq + bound) / 2n;
+      const found = await this.#firstAfter(middle);
+      if (found && midway === next) midway = found;
+      if (found) newest = found;
+      else bound = middle;
+    }
+    return [...new Set([next, midway, newest])];
+  }
+
+  pending(): number | undefined {
+    return this.#position.pending(this.#signal) || undefined;
+  }
+
+  /** Returns whether it reached the end. */
+  #readUpTo(maxBytes: number): boolean {
+    if (this.#position.after(this.#signal) >= this.#head.newest[this.#signal]) return true;
+    for (let bytes = payloadBytes(this.#read), idle = 0; bytes < maxBytes && idle < BLOCKS_PER_TURN; ) {
+      const records = this.#cursor.next();
+      if (!records) return true;
+      if (records.length === 0) idle++;
+      bytes += payloadBytes(records);
+      for (const record of records) this.#read.push(record);
+    }
+    return false;
+  }
+
+  async #firstAfter(seq: Sequence): Promise<StoredRecord | undefined> {
+    const cursor = this.#store.read(seq, this.#signal);
+    for (let blocks = 1, records = cursor.next(); records; blocks++, records = cursor.next()) {
+      if (records.length > 0) return records[0];
+      if (blocks % BLOCKS_PER_TURN === 0) await nextTurn();
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,28 @@
+export type RefusalKind =
+  /** The sender's fault: sending it again would not help. */
+  | "malformed"
+  | "too-large"
+  | "stalled"
+  /** Ours: the sender should try again later. */
+  | "rate-limited"
+  | "unavailable";
+
+export const RETRY_AFTER_MS = 1000;
+
+/** Nothing of the request was stored. The message, which the sender may see, names the cause. */
+export class Refusal extends Error {
+  readonly kind: RefusalKind;
+
+  constructor(kind: RefusalKind, message: string) {
+    super(message);
+    this.kind = kind;
+  }
+
+  get isRetryable(): boolean {
+    return this.kind === "rate-limited" || this.kind === "unavailable";
+  }
+}
+
+export function tooLarge(maxBytes: number): Refusal {
+  return new Refusal("too-large", `the batch is larger than the limit of ${maxBytes} bytes (max-batch-bytes)`);
+}

@@ -1,0 +1,78 @@
+import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
+import type { Socket } from "node:net";
+import { defineInput } from "../ingest/input.ts";
+import type { Intake } from "../ingest/intake.ts";
+import { RETRY_AFTER_MS } from "../ingest/refusal.ts";
+import { withDefault } from "../options/schema.ts";
+import { address } from "../options/values.ts";
+import type { Status } from "../otlp/replies.ts";
+import { GRPC_METHOD, SIGNALS } from "../otlp/signal.ts";
+import { GRPC_CONTENT_TYPE, GRPC_STATUS, messagePrefix, trailersFor, unwrapMessage } from "../protocols/grpc.ts";
+import { RequestServer } from "../protocols/request-server.ts";
+import { isFromAnotherHost } from "../system/address.ts";
+import { builtin } from "../system/builtin.ts";
+
+const MAX_CONCURRENT_STREAMS = 32;
+const RESPONSE_HEADERS = { ":status": 200, "content-type": GRPC_CONTENT_TYPE, "grpc-accept-encoding": "identity,gzip" };
+const EMPTY_RESPONSE = messagePrefix(0, false);
+
+export const otlpGrpc = defineInput({
+  type: "otlp-grpc",
+  about: "OTLP over gRPC, plain or gzipped.",
+  options: {
+    listen: withDefault(address, "127.0.0.1:4317", "Where to listen."),
+  },
+  create({ listen }, context) {
+    const server = new RequestServer(context);
+    const http2 = builtin("node:http2").createServer({ settings: { maxConcurrentStreams: MAX_CONCURRENT_STREAMS } });
+    return server.listen(listen, (socket) => {
+      const remote = isFromAnotherHost(socket);
+      http2.once("session", (session) => {
+        socket.on("end", () => session.destroy());
+        session.on(
+          "stream",
+          (stream, headers) => void handle({ stream, headers, socket, remote }, server, context.intake),
+        );
+      });
+      http2.emit("connection", socket);
+    });
+  },
+});
+
+interface Call {
+  stream: ServerHttp2Stream;
+  headers: IncomingHttpHeaders;
+  socket: Socket;
+  remote: boolean;
+}
+
+async function handle({ stream, headers, socket, remote }: Call, server: RequestServer, intake: Intake): Promise<void> {
+  // A stream that fails also closes, which is all that we need to know.
+  stream.on("error", () => {});
+  const refuse = (status: Status, httpStatus = 200): void => {
+    if (stream.destroyed || stream.closed) return;
+    stream.respond({ ...RESPONSE_HEADERS, ":status": httpStatus, ...trailersFor(status) }, { endStream: true });
+    // Once the answer is out, this tells the client to send no more.
+    setImmediate(() => stream.resume().close());
+  };
+
+  const signal = SIGNALS.find((each) => GRPC_METHOD[each] === headers[":path"]);
+  const encoding = headers["grpc-encoding"] ?? "identity";
+  if (!/^application\/grpc(\+proto)?(;|$)/i.test(headers["content-type"] ?? "")) {
+    return refuse({ code: "INVALID_ARGUMENT", message: `content-type must be ${GRPC_CONTENT_TYPE}` }, 415);
+  }
+  if (!signal) return refuse({ code: "UNIMPLEMENTED", message: "only OTLP's Export methods are served here" });
+  if (encoding !== "identity" && encoding !== "gzip") {
+    return refuse({ code: "UNIMPLEMENTED", message: "grpc-encoding must be gzip, or absent" });
+  }
+
+  const upload = { stream, statedBytes: undefined, gzipped: encoding === "gzip", unwrap: unwrapMessage };
+  const refusal = await server.receive(socket, upload, (body) => intake.submit(signal, body, remote));
+  if (refusal) {
+    const retryAfterMs = refusal.isRetryable ? RETRY_AFTER_MS : undefined;
+    return refuse({ code: GRPC_STATUS[refusal.kind], message: refusal.message, retryAfterMs });
+  }
+  if (stream.destroyed || stream.closed) return;
+  stream.respond(RESPONSE_HEADERS, { waitForTrailers: true });
+  stream.once("wantTrailers", () => stream.sendTrailers({ "grpc-status": 0 })).end(EMPTY_RESPONSE);
+}

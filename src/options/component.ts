@@ -1,0 +1,56 @@
+import * as v from "valibot";
+import { shortened } from "../system/text.ts";
+import { converted, either, required, type Schema } from "./schema.ts";
+import { type Entries, type OptionsOf, type Rule, section, suggestion } from "./section.ts";
+import { text } from "./values.ts";
+
+/** A type of input or sink: its options and its code, together. */
+export interface ComponentType<Context, Instance, Options = object> {
+  type: string;
+  about: string;
+  options: Entries;
+  rules?: Rule<Options>[];
+  create(options: Options, context: Context): Instance | Promise<Instance>;
+}
+
+/** As its author declares it: `create` and `rules` get the types of the options. */
+export type Declared<Context, Instance, E extends Entries> = { options: E } & Omit<
+  ComponentType<Context, Instance, OptionsOf<E>>,
+  "options"
+>;
+
+/** One entry of a list such as `sinks`, checked and ready to be made. */
+export interface Configured<Context, Instance, Common> {
+  type: string;
+  /** Those that every component of its kind has. */
+  common: Common;
+  create(context: Context): Instance | Promise<Instance>;
+}
+
+/** The schema of one type's entry, with the options common to its kind. */
+function entryOf<Context, Instance, Common extends Entries>(
+  component: ComponentType<Context, Instance>,
+  common: Common,
+): Schema<Configured<Context, Instance, OptionsOf<Common>>> {
+  const entries: Entries = { type: required(text, component.about), ...common, ...component.options };
+  return converted(section(entries, component.rules), (options) => ({
+    type: component.type,
+    common: options as OptionsOf<Common>,
+    create: (context) => component.create(options, context),
+  }));
+}
+
+/** An entry of any of the types, chosen by its `type` key. */
+export function entryOfAny<Context, Instance, Common extends Entries>(
+  components: readonly ComponentType<Context, Instance>[],
+  common: Common,
+): Schema<Configured<Context, Instance, OptionsOf<Common>>> {
+  const names = components.map(({ type }) => type);
+  return either("a map with a type", (value) => {
+    const type: unknown = value instanceof Map ? value.get("type") : undefined;
+    if (typeof type !== "string") return v.never(`needs a type: one of ${names.join(", ")}`);
+    const component = components.find((each) => each.type === type.toLowerCase());
+    const hint = suggestion(type, names) || `; the types are ${names.join(", ")}`;
+    return component ? entryOf(component, common) : v.never(`unknown type "${shortened(type, 40)}"${hint}`);
+  });
+}

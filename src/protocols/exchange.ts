@@ -1,0 +1,50 @@
+// What the HTTP and gRPC clients share: sending a body while watching its progress, and judging a failure.
+import type { Readable, Writable } from "node:stream";
+import type { Outcome } from "../delivery/sink.ts";
+import { explainNetwork, type ProgressWatch, Stalled } from "../system/connect.ts";
+import { explainTls } from "../system/tls.ts";
+
+const MAX_REPLY_BYTES = 4 * 1024 * 1024;
+
+/** Each piece that is taken shows progress. */
+const PIECE_BYTES = 64 * 1024;
+
+export function writeInPieces(stream: Writable, parts: Buffer[], watch: ProgressWatch): void {
+  let index = 0;
+  let offset = 0;
+  const writeNext = (error?: Error | null): void => {
+    if (error || stream.destroyed) return;
+    watch.moved();
+    stream.cork();
+    for (let room = PIECE_BYTES; room > 0 && index < parts.length; ) {
+      const part = parts[index] as Buffer;
+      const piece = part.subarray(offset, offset + room);
+      room -= piece.length;
+      offset += piece.length;
+      if (offset === part.length) [index, offset] = [index + 1, 0];
+      stream.write(piece, room === 0 && index < parts.length ? writeNext : undefined);
+    }
+    stream.uncork();
+    if (index === parts.length) stream.end();
+  };
+  writeNext();
+}
+
+/** Gathers a reply into `chunks`, and ends the stream if the reply passes the limit. */
+export function gatherReply(stream: Readable, watch: ProgressWatch): Buffer[] {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  stream.on("data", (chunk: Buffer) => {
+    watch.moved();
+    length += chunk.length;
+    if (length > MAX_REPLY_BYTES) stream.destroy();
+    else chunks.push(chunk);
+  });
+  return chunks;
+}
+
+/** The outcome of an exchange that got no answer. */
+export function outcomeOfError(error: unknown, peer: string): Outcome {
+  if (error instanceof Stalled) return { kind: "timed-out", reason: `${peer}: ${error.message}` };
+  return { kind: explainTls(error) ? "needs-operator" : "try-later", reason: `${peer}: ${explainNetwork(error)}` };
+}

@@ -1,0 +1,108 @@
+import type { ClientHttp2Session, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http2";
+import type { Socket } from "node:net";
+import type { Status } from "../otlp/replies.ts";
+import { formatAddress } from "../system/address.ts";
+import { builtin } from "../system/builtin.ts";
+import { connect, type Endpoint, ProgressWatch } from "../system/connect.ts";
+import { gatherReply, writeInPieces } from "./exchange.ts";
+import { GRPC_CONTENT_TYPE, messagePrefix, statusIn } from "./grpc.ts";
+
+export interface GrpcCall {
+  method: string;
+  metadata: OutgoingHttpHeaders;
+  message: Buffer[];
+  gzipped: boolean;
+}
+
+export interface GrpcReply {
+  /** Undefined if something that does not speak gRPC answered, such as a proxy. */
+  status: Status | undefined;
+  httpStatus: number;
+  headers: IncomingHttpHeaders;
+  /** Still framed. */
+  body: Buffer;
+}
+
+interface Connection {
+  session: ClientHttp2Session;
+  socket: Socket;
+}
+
+/** Unary calls to one endpoint, over one connection that is made when needed. */
+export class GrpcClient {
+  readonly #endpoint: Endpoint;
+  #connecting: Promise<Connection> | undefined;
+  #current: Connection | undefined;
+
+  constructor(endpoint: Endpoint) {
+    this.#endpoint = endpoint;
+  }
+
+  /** Rejects if no answer came. */
+  async call({ method, metadata, message, gzipped }: GrpcCall, abort: AbortSignal): Promise<GrpcReply> {
+    const { session, socket } = await this.#connection(abort);
+    const stream = session.request({
+      ...metadata,
+      ":method": "POST",
+      ":path": method,
+      te: "trailers",
+      "content-type": GRPC_CONTENT_TYPE,
+      ...(gzipped && { "grpc-encoding": "gzip" }),
+    });
+    return new Promise((resolve, reject) => {
+      let headers: IncomingHttpHeaders = {};
+      let failure: unknown = new Error("the call ended without an answer");
+      // A connection on which one call has stalled is most likely dead.
+      const giveUp = (error: unknown): void => {
+        reject(error);
+        session.destroy();
+        socket.destroy();
+      };
+      const onAbort = (): void => giveUp(abort.reason);
+      const watch = new ProgressWatch(socket, this.#endpoint.timeoutMs, giveUp);
+      const chunks = gatherReply(stream, watch);
+      const onHeaders = (more: IncomingHttpHeaders): void => {
+        headers = { ...headers, ...more };
+      };
+      abort.addEventListener("abort", onAbort);
+      stream.on("response", onHeaders).on("trailers", onHeaders);
+      // The server may answer before it has read the request.
+      stream.on("end", () => stream.close());
+      stream.on("error", (error) => {
+        failure = error.cause ?? error;
+      });
+      stream.on("close", () => {
+        watch.end();
+        abort.removeEventListener("abort", onAbort);
+        const status = statusIn(headers);
+        const httpStatus = Number(headers[":status"] ?? 200);
+        if (status || httpStatus !== 200) resolve({ status, httpStatus, headers, body: Buffer.concat(chunks) });
+        else reject(failure);
+      });
+      const length = message.reduce((sum, part) => sum + part.length, 0);
+      writeInPieces(stream, [messagePrefix(length, gzipped), ...message], watch);
+    });
+  }
+
+  close(): void {
+    this.#current?.session.destroy();
+  }
+
+  async #connection(abort: AbortSignal): Promise<Connection> {
+    if (this.#current && !this.#current.session.closed && !this.#current.session.destroyed) return this.#current;
+    this.#connecting ??= this.#connect(abort).finally(() => {
+      this.#connecting = undefined;
+    });
+    return this.#connecting;
+  }
+
+  async #connect(abort: AbortSignal): Promise<Connection> {
+    const socket = await connect(this.#endpoint, abort, "h2");
+    const origin = `${this.#endpoint.tls ? "https" : "http"}://${formatAddress(this.#endpoint)}`;
+    const session = builtin("node:http2").connect(origin, { createConnection: () => socket });
+    // Each call under way gets the error too.
+    session.on("error", () => {});
+    this.#current = { session, socket };
+    return this.#current;
+  }
+}

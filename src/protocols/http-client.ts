@@ -1,0 +1,115 @@
+import type { Agent, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
+import type { Socket } from "node:net";
+import type { Outcome } from "../delivery/sink.ts";
+import { builtin } from "../system/builtin.ts";
+import { connect, type Endpoint, ProgressWatch } from "../system/connect.ts";
+import { codeOf } from "../system/errors.ts";
+import { gatherReply, writeInPieces } from "./exchange.ts";
+
+export interface HttpRequest {
+  method: string;
+  path: string;
+  headers: OutgoingHttpHeaders;
+  body: Buffer[];
+}
+
+export interface HttpReply {
+  status: number;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+}
+
+/** The server closed a kept connection just as we used it. That says nothing about the server. */
+class StaleConnection extends Error {}
+
+/** HTTP/1.1 to one endpoint, on connections that are kept alive. It follows no redirect. */
+export class HttpClient {
+  readonly #endpoint: Endpoint;
+  readonly #authority: string;
+  readonly #agent: Agent;
+  readonly #closing = new AbortController();
+
+  /** `authority` is the Host header. */
+  constructor(endpoint: Endpoint, authority: string) {
+    this.#endpoint = endpoint;
+    this.#authority = authority;
+    this.#agent = Object.assign(new (builtin("node:http").Agent)({ keepAlive: true, keepAliveMsecs: 60_000 }), {
+      createConnection: (_: unknown, done: (error: unknown, socket?: Socket) => void): void => {
+        connect(endpoint, this.#closing.signal).then((socket) => done(null, socket), done);
+      },
+    });
+  }
+
+  /** Rejects if no answer came. */
+  async request(request: HttpRequest, abort: AbortSignal): Promise<HttpReply> {
+    for (;;) {
+      try {
+        return await this.#exchange(request, abort);
+      } catch (error) {
+        if (!(error instanceof StaleConnection)) throw error;
+      }
+    }
+  }
+
+  close(): void {
+    this.#closing.abort();
+    this.#agent.destroy();
+  }
+
+  #exchange({ method, path, headers, body }: HttpRequest, abort: AbortSignal): Promise<HttpReply> {
+    const length = body.reduce((sum, part) => sum + part.length, 0);
+    const request = builtin("node:http").request({
+      agent: this.#agent,
+      method,
+      path,
+      headers: { host: this.#authority, ...headers, "content-length": length },
+    });
+    return new Promise((resolve, reject) => {
+      let answered = false;
+      const fail = (error: unknown): void => {
+        if (!answered) reject(request.reusedSocket && codeOf(error) === "ECONNRESET" ? new StaleConnection() : error);
+        request.destroy();
+      };
+      const onAbort = (): void => fail(abort.reason);
+      abort.addEventListener("abort", onAbort);
+      request.on("error", fail).on("close", () => abort.removeEventListener("abort", onAbort));
+      request.on("socket", (socket) => {
+        const watch = new ProgressWatch(socket, this.#endpoint.timeoutMs, fail);
+        request.on("close", () => watch.end());
+        request.on("response", (response) => {
+          // The status is the answer. A body that is cut short or too long changes nothing.
+          answered = true;
+          const chunks = gatherReply(response, watch);
+          response.on("error", fail).on("close", () => {
+            if (!request.writableFinished) request.destroy();
+            resolve({ status: response.statusCode ?? 0, headers: response.headers, body: Buffer.concat(chunks) });
+          });
+        });
+        writeInPieces(request, body, watch);
+      });
+    });
+  }
+}
+
+const ADVICE: Record<number, string> = {
+  401: "check the credentials",
+  403: "check the credentials",
+  404: "check the URL, and that the destination takes this signal",
+};
+
+/** What a status other than success means for the data. `words` are the server's own. */
+export function outcomeOfStatus({ status, headers }: Omit<HttpReply, "body">, peer: string, words: string): Outcome {
+  const advice = status >= 300 && status < 400 ? "redirects are not followed; check the URL" : ADVICE[status];
+  const setback = { reason: `${status} from ${peer}`, detail: [words, advice].filter(Boolean).join("; ") };
+  if (status === 400 || status === 413) return { kind: "bad-data", tooLarge: status === 413, ...setback };
+  if ([429, 502, 503, 504].includes(status)) return { kind: "try-later", afterMs: retryAfterMs(headers), ...setback };
+  return { kind: status === 408 ? "timed-out" : "needs-operator", ...setback };
+}
+
+/** A date is measured from the reply's own, since our clock may be years out. */
+function retryAfterMs({ "retry-after": value = "", date = "" }: IncomingHttpHeaders): number | undefined {
+  const delay = /^\d+(\.\d+)?$/.test(value)
+    ? Number(value) * 1000
+    : Date.parse(value) - (Date.parse(date) || Date.now());
+  return delay > 0 ? delay : undefined;
+}

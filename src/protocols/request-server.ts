@@ -1,0 +1,124 @@
+import type { Socket } from "node:net";
+import type { Readable } from "node:stream";
+import type { Ticket } from "../ingest/gate.ts";
+import type { Input, InputContext } from "../ingest/input.ts";
+import { Refusal, tooLarge } from "../ingest/refusal.ts";
+import type { Address } from "../system/address.ts";
+import { builtin } from "../system/builtin.ts";
+import { Malformed } from "../system/bytes.ts";
+import { codeOf, messageOf } from "../system/errors.ts";
+import { Listener } from "../system/listener.ts";
+import { atMost, nextTurn, Wakeup } from "../system/waiting.ts";
+
+/** Idle connections cost little, so many more are kept than are served at once. */
+const SPARE_CONNECTIONS = 512;
+
+/** How long requests under way get on shutdown. A sender that is cut off has no acknowledgement, and resends. */
+const GRACE_MS = 1000;
+
+/** What gzip may add to data that does not compress. */
+const gzipOverhead = (bytes: number): number => (bytes >> 8) + 1024;
+
+export interface Upload {
+  stream: Readable;
+  /** As sent, if the sender said. */
+  statedBytes: number | undefined;
+  /** Takes the message out of its framing. */
+  unwrap?(body: Buffer): { message: Buffer; gzipped: boolean };
+  /** Whether it is gzipped, or with `unwrap`, whether it may be. */
+  gzipped: boolean;
+}
+
+/** The part of an input that HTTP and gRPC share: a listener whose clients send a request and wait for the answer. */
+export class RequestServer implements Input {
+  readonly #context: InputContext;
+  readonly #finished = new Wakeup();
+  #listener: Listener | undefined;
+  #underWay = 0;
+  #stopping = false;
+
+  constructor(context: InputContext) {
+    this.#context = context;
+  }
+
+  async listen(address: Address, serve: (socket: Socket) => void): Promise<this> {
+    const { intake, log } = this.#context;
+    const maxConnections = intake.limits.maxClients + SPARE_CONNECTIONS;
+    this.#listener = await Listener.open({ address, maxConnections, log }, serve);
+    return this;
+  }
+
+  /** Reads the upload within every limit, and hands it to `accept`. Gives the refusal, if it came to one. */
+  async receive(socket: Socket, upload: Upload, accept: (body: Buffer) => Promise<void>): Promise<Refusal | undefined> {
+    const { intake, log } = this.#context;
+    const { maxBytes } = intake;
+    const maxSent = maxBytes + (upload.gzipped || upload.unwrap ? gzipOverhead(maxBytes) : 0);
+    if (this.#stopping) return new Refusal("unavailable", "shutting down");
+    if ((upload.statedBytes ?? 0) > maxSent) return tooLarge(maxBytes);
+
+    let ticket: Ticket | undefined;
+    this.#listener?.noteActivity(socket);
+    this.#underWay++;
+    try {
+      ticket = await intake.enter(upload.gzipped ? maxBytes : (upload.statedBytes ?? maxBytes));
+      const sent = await readAll(upload.stream, ticket, maxSent, maxBytes);
+      const { message, gzipped } = upload.unwrap?.(sent) ?? { message: sent, gzipped: upload.gzipped };
+      const body = gzipped ? gunzip(message, maxBytes) : message;
+      ticket.shrinkTo(body.length);
+      await accept(body);
+      return undefined;
+    } catch (error) {
+      if (error instanceof Refusal) return error;
+      if (error instanceof Malformed) return new Refusal("malformed", error.message);
+      log.error(`failed on a request: ${messageOf(error)}`);
+      return new Refusal("unavailable", "internal error");
+    } finally {
+      ticket?.leave();
+      if (--this.#underWay === 0) this.#finished.wake();
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    this.#listener?.stopAccepting();
+    if (this.#underWay > 0) await atMost(GRACE_MS, this.#finished.wait());
+    // The last answers are written in the turns after their requests finish.
+    await nextTurn();
+    await nextTurn();
+    this.#listener?.close();
+  }
+}
+
+function readAll(stream: Readable, ticket: Ticket, maxSent: number, maxBytes: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let length = 0;
+    const finish = (refusal?: Refusal): void => {
+      ticket.onStall = undefined;
+      stream.off("data", onData).off("end", finish).off("close", onClose);
+      if (refusal) reject(refusal);
+      else resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, length));
+    };
+    const onData = (chunk: Buffer): void => {
+      ticket.silentSweeps = 0;
+      length += chunk.length;
+      if (length > maxSent) finish(tooLarge(maxBytes));
+      else chunks.push(chunk);
+    };
+    const onClose = (): void => finish(new Refusal("stalled", "the client left in the middle of its request"));
+    ticket.onStall = finish;
+    if (stream.destroyed) onClose();
+    else stream.on("data", onData).on("end", finish).on("close", onClose);
+  });
+}
+
+/** Stops at the limit, so a bomb costs no more than an honest request. */
+export function gunzip(data: Buffer, maxBytes: number): Buffer {
+  try {
+    return data.length === 0 ? data : builtin("node:zlib").gunzipSync(data, { maxOutputLength: maxBytes });
+  } catch (error) {
+    throw codeOf(error) === "ERR_BUFFER_TOO_LARGE"
+      ? tooLarge(maxBytes)
+      : new Malformed(`bad gzip: ${messageOf(error)}`);
+  }
+}

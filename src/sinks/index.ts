@@ -1,0 +1,4 @@
+import type { SinkType } from "../delivery/sink.ts";
+import { otlp } from "./otlp/otlp.ts";
+
+export const SINK_TYPES: SinkType[] = [otlp];

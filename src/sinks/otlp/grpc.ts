@@ -1,0 +1,57 @@
+import type { Outcome } from "../../delivery/sink.ts";
+import { decodePartialSuccess, type Status, type StatusCode } from "../../otlp/replies.ts";
+import { GRPC_METHOD } from "../../otlp/signal.ts";
+import type { Credentials } from "../../protocols/credentials.ts";
+import { unwrapMessage } from "../../protocols/grpc.ts";
+import { GrpcClient } from "../../protocols/grpc-client.ts";
+import { outcomeOfStatus } from "../../protocols/http-client.ts";
+import { gunzip } from "../../protocols/request-server.ts";
+import type { Endpoint } from "../../system/connect.ts";
+import { delivered, type Transport } from "./transport.ts";
+
+const RETRYABLE: StatusCode[] = [
+  "CANCELLED",
+  "DEADLINE_EXCEEDED",
+  "ABORTED",
+  "OUT_OF_RANGE",
+  "UNAVAILABLE",
+  "DATA_LOSS",
+];
+const MAX_RESPONSE_BYTES = 64 * 1024;
+
+export function grpcTransport(url: URL, endpoint: Endpoint, credentials: Credentials): Transport {
+  const client = new GrpcClient(endpoint);
+  return {
+    async send({ signal, body, gzipped, headers }, abort) {
+      const reply = await client.call(
+        { method: GRPC_METHOD[signal], metadata: headers, message: body, gzipped },
+        abort,
+      );
+      if (!reply.status) return outcomeOfStatus({ status: reply.httpStatus, headers: reply.headers }, url.host, "");
+      if (reply.status.code === "OK") return delivered(decodePartialSuccess(responseIn(reply.body)), credentials);
+      return outcomeOf({ ...reply.status, message: credentials.quote(reply.status.message) }, url.host);
+    },
+    close: () => client.close(),
+  };
+}
+
+/** OK means delivered, with any body or none. */
+function responseIn(body: Buffer): Buffer {
+  try {
+    const { message, gzipped } = unwrapMessage(body);
+    return gzipped ? gunzip(message, MAX_RESPONSE_BYTES) : message;
+  } catch {
+    return Buffer.alloc(0);
+  }
+}
+
+function outcomeOf({ code, message, retryAfterMs }: Status, peer: string): Outcome {
+  const setback = { reason: `${code} from ${peer}`, detail: message };
+  if (RETRYABLE.includes(code) || (code === "RESOURCE_EXHAUSTED" && retryAfterMs !== undefined)) {
+    return { kind: "try-later", afterMs: retryAfterMs, ...setback };
+  }
+  if (code === "INVALID_ARGUMENT" || code === "RESOURCE_EXHAUSTED") {
+    return { kind: "bad-data", tooLarge: code === "RESOURCE_EXHAUSTED", ...setback };
+  }
+  return { kind: "needs-operator", ...setback };
+}

@@ -1,0 +1,56 @@
+import { decodePartialSuccess, decodeStatus, partialSuccessFromJson } from "../../otlp/replies.ts";
+import { type BySignal, bySignal, HTTP_PATH } from "../../otlp/signal.ts";
+import type { Credentials } from "../../protocols/credentials.ts";
+import { HttpClient, outcomeOfStatus } from "../../protocols/http-client.ts";
+import type { Endpoint } from "../../system/connect.ts";
+import { delivered, type Transport } from "./transport.ts";
+
+/** The URL's path as a base, such as `/otlp`, with or without a signal's own path after it. */
+export function pathsUnder({ pathname }: URL): BySignal<string> {
+  const base = pathname.replace(/(\/v1\/(logs|metrics|traces))?\/?$/, "");
+  return bySignal((signal) => base + HTTP_PATH[signal]);
+}
+
+/** The URL's path as the exact one for logs, with the other signals as its siblings. */
+export function pathsBeside(url: URL): BySignal<string> {
+  const { pathname } = url;
+  if (pathname === "/") return pathsUnder(url);
+  return bySignal((signal) => (signal === "logs" ? pathname : pathname.replace(/[^/]*\/?$/, signal)));
+}
+
+export function httpTransport(
+  url: URL,
+  paths: BySignal<string>,
+  endpoint: Endpoint,
+  credentials: Credentials,
+): Transport {
+  const client = new HttpClient(endpoint, url.host);
+  return {
+    async send({ signal, body, gzipped, headers }, abort) {
+      const reply = await client.request(
+        {
+          method: "POST",
+          path: paths[signal] + url.search,
+          headers: {
+            ...headers,
+            "content-type": "application/x-protobuf",
+            ...(gzipped && { "content-encoding": "gzip" }),
+          },
+          body,
+        },
+        abort,
+      );
+      const type = reply.headers["content-type"]?.toLowerCase() ?? "";
+      const isText = /json|^text\//.test(type);
+      if (reply.status >= 200 && reply.status < 300) {
+        return delivered(
+          isText ? partialSuccessFromJson(reply.body.toString()) : decodePartialSuccess(reply.body),
+          credentials,
+        );
+      }
+      const words = (isText ? undefined : decodeStatus(reply.body)?.message) ?? reply.body.toString();
+      return outcomeOfStatus(reply, url.host, type.includes("html") ? "" : credentials.quote(words));
+    },
+    close: () => client.close(),
+  };
+}

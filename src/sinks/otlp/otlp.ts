@@ -1,0 +1,71 @@
+import { promisify } from "node:util";
+import { defineSink, type Sink } from "../../delivery/sink.ts";
+import { listOf, nonEmpty, optional, required, type Schema, withDefault } from "../../options/schema.ts";
+import type { OptionsOf } from "../../options/section.ts";
+import { CLIENT_TLS_OPTIONS, identityRules } from "../../options/tls.ts";
+import { url } from "../../options/url.ts";
+import { choice, duration } from "../../options/values.ts";
+import { type BySignal, SIGNALS } from "../../otlp/signal.ts";
+import { CREDENTIAL_OPTIONS, CREDENTIAL_RULES, Credentials } from "../../protocols/credentials.ts";
+import { outcomeOfError } from "../../protocols/exchange.ts";
+import { addressOfUrl, isLoopback } from "../../system/address.ts";
+import { builtin } from "../../system/builtin.ts";
+import { TlsClient } from "../../system/tls.ts";
+import { grpcTransport } from "./grpc.ts";
+import { httpTransport, pathsUnder } from "./http.ts";
+
+const DEFAULT_PORTS: Record<string, number> = { "http:": 80, "https:": 443, "grpc:": 4317, "grpcs:": 4317 };
+
+const isSecure = ({ protocol }: URL): boolean => protocol.endsWith("s:");
+
+export const otlpUrl: Schema<URL> = url(["http", "https", "grpc", "grpcs"], "http");
+
+const options = {
+  url: required(
+    otlpUrl,
+    "Bare `host:port` is HTTP. A path that does not end in `/v1/logs` is a base, such as `/otlp`.",
+  ),
+  signals: withDefault(nonEmpty(listOf(choice(SIGNALS))), SIGNALS, "The others are passed over."),
+  compression: optional(choice(["gzip", "none"]), "Of the request's body.", "gzip; none to loopback"),
+  "timeout-ms": optional(duration(1), "Time without progress, not time for the whole request.", "10000"),
+  ...CREDENTIAL_OPTIONS,
+  tls: CLIENT_TLS_OPTIONS,
+};
+
+export type OtlpOptions = OptionsOf<typeof options>;
+
+export const otlp = defineSink({
+  type: "otlp",
+  about: "An OpenTelemetry collector, or any service that takes OTLP.",
+  options,
+  rules: [
+    ...CREDENTIAL_RULES,
+    ...identityRules("tls"),
+    {
+      keys: ["url"],
+      problem: ({ url, tls }) =>
+        !isSecure(url) && Object.values(tls).some(Boolean) && "must be https or grpcs, since tls is given",
+    },
+  ],
+  create: (given) => createOtlpSink(given, pathsUnder(given.url)),
+});
+
+export function createOtlpSink(given: OtlpOptions, httpPaths: BySignal<string>): Sink {
+  const { url, signals, timeoutMs = 10_000 } = given;
+  const address = addressOfUrl(url, DEFAULT_PORTS[url.protocol] as number);
+  const endpoint = { ...address, timeoutMs, tls: isSecure(url) ? new TlsClient(given.tls) : undefined };
+  const gzipped = given.compression ? given.compression === "gzip" : !isLoopback(address.host);
+  const credentials = new Credentials(given, url);
+  const transport = url.protocol.startsWith("grpc")
+    ? grpcTransport(url, endpoint, credentials)
+    : httpTransport(url, httpPaths, endpoint, credentials);
+  return {
+    signals,
+    async send({ signal, payloads }, abort) {
+      const body = gzipped ? [await promisify(builtin("node:zlib").gzip)(Buffer.concat(payloads))] : payloads;
+      const request = { signal, body, gzipped, headers: credentials.headers() };
+      return transport.send(request, abort).catch((error) => outcomeOfError(error, url.host));
+    },
+    close: transport.close,
+  };
+}

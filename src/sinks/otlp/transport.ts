@@ -1,0 +1,21 @@
+import type { Outcome } from "../../delivery/sink.ts";
+import type { PartialSuccess } from "../../otlp/replies.ts";
+import type { Signal } from "../../otlp/signal.ts";
+import type { Credentials } from "../../protocols/credentials.ts";
+
+export interface ExportRequest {
+  signal: Signal;
+  body: Buffer[];
+  gzipped: boolean;
+  headers: Record<string, string>;
+}
+
+export interface Transport {
+  /** Rejects if no answer came. */
+  send(request: ExportRequest, abort: AbortSignal): Promise<Outcome>;
+  close(): void;
+}
+
+export function delivered(partial: PartialSuccess | undefined, credentials: Credentials): Outcome {
+  return { kind: "delivered", rejected: partial && { ...partial, message: credentials.quote(partial.message) } };
+}

@@ -1,0 +1,193 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import fc from "fast-check";
+import { Delivery } from "../../src/delivery/delivery.ts";
+import { StoreSource } from "../../src/delivery/store-source.ts";
+import { numbered, property, recordingLog, until } from "../support/basics.ts";
+import { FakeFiles } from "../support/fake-files.ts";
+import { logs, textsIn } from "../support/otlp.ts";
+import { foreignBlock } from "../support/reference-format.ts";
+import { newRecord, openStore, textsOf } from "../support/store.ts";
+
+const REFUSED = { kind: "bad-data", reason: "400 from test" };
+const HOUR = 3_600_000_000_000n;
+const NOW = 1_741_083_330_000_000_000n;
+
+/** A store with these records in it, delivering to a sink that answers as `judge` says. */
+async function rig(t, records, judge, { files = new FakeFiles(), waitMs = 0, setAside } = {}) {
+  const { store, position } = await openStore(files);
+  await Promise.all(records.map((lines) => store.append(newRecord(lines))));
+  const state = { store, position, judge, requests: [], delivered: [], aside: [], log: recordingLog() };
+  const sink = {
+    signals: ["logs"],
+    async send({ payloads }) {
+      const texts = textsIn("logs", Buffer.concat(payloads));
+      state.requests.push(texts);
+      const outcome = state.judge(texts) || { kind: "delivered" };
+      if (outcome.kind === "delivered") state.delivered.push(...texts);
+      return outcome;
+    },
+    close() {},
+  };
+  const keep = async (refused) => void state.aside.push(...(refused[0].flaw ? ["flawed"] : textsOf(refused)));
+  const delivery = new Delivery(sink, {
+    waitMs,
+    paceMs: 0,
+    maxBytes: 512 * 1024,
+    log: state.log,
+    setAside: setAside ?? keep,
+  });
+  void delivery.run("logs", new StoreSource(store, position, "logs", true));
+  t?.after(() => delivery.stop());
+  return Object.assign(state, {
+    stop: () => delivery.stop(),
+    settled: () => until(() => position.after("logs") >= store.head.last),
+  });
+}
+
+const refuses = (pattern) => (texts) => texts.some((text) => pattern.test(text)) && REFUSED;
+
+test("merges small records into one request", async (t) => {
+  const lane = await rig(t, numbered(200), () => undefined);
+  await lane.settled();
+  assert.deepEqual(lane.requests, [numbered(200)]);
+});
+
+test("gathers a trickle for as long as it is told to wait", async (t) => {
+  const lane = await rig(t, ["line 0"], () => undefined, { waitMs: 2000 });
+  for (const line of numbered(4).slice(1)) await lane.store.append(newRecord(line));
+  await lane.settled();
+  assert.deepEqual(lane.requests, [numbered(4)]);
+});
+
+test("sets aside exactly the bad log records, delivers the rest once, and counts both", () =>
+  property(60, fc.array(fc.array(fc.boolean(), { minLength: 1, maxLength: 12 }), { maxLength: 8 }), async (shape) => {
+    const records = [
+      ...shape.map((flags, outer) => flags.map((bad, inner) => `${bad ? "bad" : "good"} ${outer}.${inner}`)),
+      ["good last"],
+    ];
+    const lane = await rig(undefined, records, refuses(/^bad/));
+    await lane.settled();
+    await lane.stop();
+    const [good, bad] = ["good", "bad"].map((word) => records.flat().filter((text) => text.startsWith(word)));
+    assert.deepEqual([lane.delivered.toSorted(), lane.aside], [good.toSorted(), bad]);
+    assert.deepEqual(lane.position.progress.tally, {
+      delivered: good.length,
+      quarantined: bad.length,
+      skipped: 0,
+      lost: {},
+    });
+  }));
+
+test("keeps the order around a bad record, wherever it is", async (t) => {
+  for (let bad = 0; bad < 9; bad++) {
+    const lane = await rig(t, [numbered(9).slice(0, 4), numbered(9).slice(4)], refuses(new RegExp(`line ${bad}`)));
+    await lane.settled();
+    assert.deepEqual([lane.delivered, lane.aside], [numbered(9).toSpliced(bad, 1), [`line ${bad}`]]);
+  }
+});
+
+test("holds everything while everything is refused, and then delivers it in order", async (t) => {
+  const lane = await rig(t, numbered(3000), () => REFUSED);
+  await until(() => lane.log.lines.length > 0);
+  assert.match(lane.log.lines[0], /400 from test to everything that it is sent; holding 3,000 log records/);
+  assert.ok(lane.requests.length < 30, `${lane.requests.length} requests`);
+  lane.judge = () => undefined;
+  await lane.settled();
+  assert.deepEqual([lane.delivered, lane.aside], [numbered(3000), []]);
+});
+
+test("a destination that goes bad costs one record, not the spool", async (t) => {
+  const lane = await rig(t, ["accepted"], refuses(/^line/));
+  await lane.settled();
+  await Promise.all(numbered(500).map((line) => lane.store.append(newRecord(line))));
+  await until(() => lane.log.lines.length > 0);
+  assert.deepEqual(lane.aside, ["line 0"]);
+});
+
+test("sets nothing aside if the destination is mended in the middle of probing", async (t) => {
+  for (let mendedAfter = 1; mendedAfter < 12; mendedAfter++) {
+    let asked = 0;
+    const lane = await rig(t, numbered(40), () => asked++ < mendedAfter && REFUSED);
+    await lane.settled();
+    assert.deepEqual([lane.delivered.toSorted(), lane.aside], [numbered(40).toSorted(), []]);
+  }
+});
+
+test("a stale backlog is set aside in few requests, up to exactly the destination's age limit", async (t) => {
+  const aged = (count, word, hours) =>
+    numbered(count, word).map((body, index) => ({ body, timeUnixNano: `${NOW - hours * HOUR + BigInt(index)}` }));
+  const lines = [...aged(10_000, "stale", 48n), ...aged(300, "older", 5n), ...aged(1, "fresh", 0n)];
+  const lane = await rig(t, lines, refuses(/^stale/));
+  await lane.settled();
+  assert.deepEqual(
+    [lane.aside, lane.delivered.toSorted()],
+    [numbered(10_000, "stale"), ["fresh 0", ...numbered(300, "older").toSorted()]],
+  );
+  assert.ok(lane.requests.length < 100, `${lane.requests.length} requests`);
+});
+
+test("old records that are bad for another reason do not take good ones with them", async (t) => {
+  const old = numbered(200).map((line, index) => ({
+    body: `${index < 8 || index % 7 === 3 ? "bad" : "good"} ${line}`,
+    timeUnixNano: `${NOW - 48n * HOUR + BigInt(index)}`,
+  }));
+  const lane = await rig(t, [old, { body: "good fresh", timeUnixNano: `${NOW}` }], refuses(/^bad/));
+  await lane.settled();
+  assert.deepEqual(
+    lane.aside,
+    old.map(({ body }) => body).filter((body) => body.startsWith("bad")),
+  );
+});
+
+test("holds a refused record, and says so, while it cannot be set aside", async (t) => {
+  const setAside = () => Promise.reject(new Error("the quarantine is full"));
+  const lane = await rig(t, ["good", "bad", "later"], refuses(/^bad/), { setAside });
+  await until(() => lane.log.lines.length > 0);
+  assert.match(lane.log.lines[0], /cannot set aside what was refused: the quarantine is full.*holding 2 log records/);
+  assert.equal(lane.position.after("logs"), 1n);
+});
+
+test("halves a request that times out, inside a record too", async (t) => {
+  const lane = await rig(t, [numbered(8)], (texts) => texts.length > 4 && { kind: "timed-out", reason: "slow" });
+  await lane.settled();
+  assert.deepEqual([lane.requests.map(({ length }) => length), lane.delivered], [[8, 4, 4], numbered(8)]);
+});
+
+test("counts what a partial success rejects, and does not send it again", async (t) => {
+  const lane = await rig(
+    t,
+    [
+      ["a", "b"],
+      ["c", "d"],
+    ],
+    () => ({ kind: "delivered", rejected: { rejected: 3, message: "too old" } }),
+  );
+  await lane.settled();
+  assert.deepEqual(
+    [lane.requests.length, lane.position.progress.tally.delivered, lane.position.progress.tally.lost],
+    [1, 1, { rejected: 3 }],
+  );
+  assert.deepEqual(lane.log.lines, ["the destination rejected 3 log records for good: too old"]);
+});
+
+test("a sink that throws loses nothing, and the log has a line for each change, not each retry", async (t) => {
+  let attempts = 0;
+  const lane = await rig(t, ["a"], () => {
+    if (++attempts < 4) throw new Error("broken");
+  });
+  await lane.settled();
+  assert.deepEqual(
+    [lane.delivered, lane.log.lines],
+    [["a"], ["broken; holding 1 log record", "delivering logs again"]],
+  );
+});
+
+test("another program's record that is not OTLP is never merged with its neighbours", async (t) => {
+  const files = new FakeFiles();
+  const payloads = [logs("a"), Buffer.from([0x12, 0x30]), logs("b")];
+  files.put("/spool/bar.logjet", foreignBlock(payloads.map((payload, index) => ({ seq: BigInt(index + 1), payload }))));
+  const lane = await rig(t, [], () => undefined, { files });
+  await lane.settled();
+  assert.deepEqual([lane.delivered, lane.aside], [["a", "b"], ["flawed"]]);
+});

@@ -1,0 +1,181 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import fc from "fast-check";
+import { formatJson } from "../../src/event/formats.ts";
+import { decodeLogs } from "../../src/otlp/decode-logs.ts";
+import { requestFromJson } from "../../src/otlp/json.ts";
+import { decodePartialSuccess, decodeStatus, encodeStatus } from "../../src/otlp/replies.ts";
+import { withResourceDefaults } from "../../src/otlp/resource.ts";
+import { selectItems } from "../../src/otlp/select.ts";
+import { SIGNALS } from "../../src/otlp/signal.ts";
+import { itemTimes, summarize } from "../../src/otlp/walk.ts";
+import { Malformed } from "../../src/system/bytes.ts";
+import { property } from "../support/basics.ts";
+import { decode, encode, itemsIn, logs, plainAttributes, proto, textsIn } from "../support/otlp.ts";
+import { jsonRequest, officiallyEncoded, request } from "./arbitrary.ts";
+
+const fromJson = (signal, text) =>
+  requestFromJson(signal, Buffer.from(typeof text === "string" ? text : JSON.stringify(text)));
+const oneLog = (fields) => `{"resourceLogs":[{"scopeLogs":[{"logRecords":[{${fields}}]}]}]}`;
+
+function acceptsOrRefusesCleanly(attempt) {
+  try {
+    attempt();
+    return true;
+  } catch (error) {
+    assert.ok(error instanceof Malformed, error);
+    return false;
+  }
+}
+
+for (const signal of SIGNALS) {
+  test(`${signal}: JSON becomes what the official encoder makes of it`, () =>
+    property(100, jsonRequest(signal), (json) => {
+      assert.deepEqual(decode(signal, fromJson(signal, json)), decode(signal, officiallyEncoded(signal, json)));
+    }));
+
+  test(`${signal}: the walk counts the items that the official decoder finds`, () =>
+    property(100, request(signal), (bytes) => {
+      assert.equal(summarize(signal, bytes).items, itemsIn(signal, bytes).length);
+      assert.equal(itemTimes(signal, bytes).length, itemsIn(signal, bytes).length);
+    }));
+
+  test(`${signal}: whatever the walk accepts after damage, the official decoder reads`, () =>
+    property(400, request(signal), fc.nat(), fc.nat(255), (bytes, at, value) => {
+      bytes[at % bytes.length] = value;
+      if (acceptsOrRefusesCleanly(() => summarize(signal, bytes))) {
+        assert.equal(summarize(signal, bytes).items, itemsIn(signal, bytes).length);
+      }
+    }));
+
+  test(`${signal}: selected items keep their resource and scope`, () =>
+    property(100, request(signal), fc.nat(255), (bytes, mask) => {
+      const keep = (index) => Boolean((mask >> (index % 8)) & 1);
+      assert.deepEqual(
+        itemsIn(signal, selectItems(bytes, keep)),
+        itemsIn(signal, bytes).filter((_, index) => keep(index)),
+      );
+    }));
+}
+
+test("finds the first time and the highest severity", () => {
+  const payload = logs([
+    { body: "a", observedTimeUnixNano: "5" },
+    { body: "b", timeUnixNano: "18446744073709551615", severityNumber: 17 },
+    { body: "c", timeUnixNano: "7", severityNumber: 9 },
+  ]);
+  assert.deepEqual(summarize("logs", payload), { items: 3, time: 2n ** 64n - 1n, severity: 17 });
+  assert.equal(summarize("logs", logs({ body: "a", observedTimeUnixNano: "5" })).time, 5n);
+});
+
+test("fields that we do not know survive selection and added attributes", () => {
+  const unknown = Buffer.from([0xfa, 0x07, 3, ...Buffer.from("new")]);
+  const payload = Buffer.concat([logs(["a", "b"]), unknown]);
+  assert.equal(summarize("logs", payload).items, 2);
+  assert.ok(selectItems(payload, (index) => index === 1).includes(unknown));
+  assert.ok(withResourceDefaults(payload, new Map([["site", "x"]]), 1000).includes(unknown));
+});
+
+test("resource defaults fill only what is lacking, and respect the size limit", () => {
+  const defaults = new Map([
+    ["site", "depot-4"],
+    ["service.name", "fallback"],
+  ]);
+  const bare = encode("logs", { resourceLogs: [{ scopeLogs: [{ logRecords: [{}] }] }] });
+  const result = withResourceDefaults(Buffer.concat([logs("a"), bare]), defaults, 1000);
+  assert.deepEqual(
+    itemsIn("logs", result).map(({ resource }) => plainAttributes(resource.attributes)),
+    [
+      { "service.name": "test", site: "depot-4" },
+      { site: "depot-4", "service.name": "fallback" },
+    ],
+  );
+  assert.equal(withResourceDefaults(Buffer.concat(Array(100).fill(bare)), defaults, 1000), undefined);
+});
+
+test("refuses nesting past the limit, in both encodings", () => {
+  const nested = (levels) => (levels === 0 ? { stringValue: "x" } : { arrayValue: { values: [nested(levels - 1)] } });
+  const json = (levels) => JSON.parse(oneLog(`"body":${JSON.stringify(nested(levels))}`));
+  assert.equal(summarize("logs", fromJson("logs", json(45))).items, 1);
+  assert.throws(() => fromJson("logs", json(50)), /nested more than 100/);
+  const deepest = `${'{"arrayValue":{"values":['.repeat(20_000)}${"]}}".repeat(20_000)}`;
+  assert.throws(() => fromJson("logs", oneLog(`"body":${deepest}`)), /nested more than 100/);
+  assert.throws(() => summarize("logs", encode("logs", json(48))), /nested more than 100/);
+});
+
+test("64-bit integers in JSON stay exact, as strings, numbers or with an exponent", () => {
+  for (const written of ['"1741083330123456789"', "1741083330123456789", "1.741083330123456789e18"]) {
+    const text = oneLog(`"timeUnixNano": ${written},"body":{"stringValue":"id: 12345678901234567890 \\" 1e5"}`);
+    const [record] = itemsIn("logs", fromJson("logs", text));
+    assert.deepEqual(
+      [record.timeUnixNano, record.body.stringValue],
+      ["1741083330123456789", 'id: 12345678901234567890 " 1e5'],
+    );
+  }
+});
+
+test("JSON may have a BOM, upper-case ids, nulls, snake case and unknown keys", () => {
+  const text = oneLog(
+    `"traceId":"${"Ab".repeat(16)}","spanId":"","severity_number":9,"body":null,"__proto__":{"x":1},"future":[1]`,
+  );
+  const [record] = itemsIn("logs", fromJson("logs", `\ufeff${text}`));
+  assert.deepEqual([Buffer.from(record.traceId).toString("hex"), record.severityNumber], ["ab".repeat(16), 9]);
+});
+
+test("wrong JSON is refused, naming the field", () => {
+  const cases = [
+    ["{", /not JSON/],
+    ["[]", /not a JSON object/],
+    ['{"resourceLogs":{}}', /resourceLogs must be a list/],
+    ['{"resourceSpans":[]}', /holds traces/],
+    [oneLog('"traceId":"W47/95gDgQPSabYzgT/GDA=="'), /traceId must be 16 or 32 hex digits/],
+    [oneLog('"timeUnixNano":-1'), /timeUnixNano must be an unsigned/],
+    [oneLog('"timeUnixNano":"18446744073709551616"'), /timeUnixNano must be an unsigned/],
+    [oneLog('"severityNumber":1.5'), /severityNumber must be an integer/],
+    [oneLog('"body":"text"'), /body must be an object/],
+  ];
+  for (const [text, message] of cases) assert.throws(() => fromJson("logs", text), message);
+});
+
+test("any JSON is either refused or becomes a valid request", () =>
+  property(fc.constantFrom("body", "attributes", "timeUnixNano", "traceId", "flags"), fc.json(), (key, json) => {
+    let payload;
+    const convert = () => {
+      payload = fromJson("logs", oneLog(`"${key}":${json}`));
+    };
+    if (acceptsOrRefusesCleanly(convert))
+      assert.equal(textsIn("logs", payload).length, summarize("logs", payload).items);
+  }));
+
+test("decodes the same log records as the official decoder, and each prints as JSON", () =>
+  property(100, request("logs"), (bytes) => {
+    const events = [...decodeLogs(bytes)];
+    assert.deepEqual(
+      events.map((event) => [
+        String(event.time),
+        event.severityText,
+        typeof event.message === "string" && event.message,
+        [...event.fields.keys()],
+      ]),
+      itemsIn("logs", bytes).map((record) => [
+        record.timeUnixNano ?? "0",
+        record.severityText ?? "",
+        record.body?.stringValue ?? false,
+        [...new Set(record.attributes?.map(({ key = "" }) => key))],
+      ]),
+    );
+    for (const event of events) assert.equal(typeof JSON.parse(formatJson(event)), "object");
+  }));
+
+test("a status keeps its message and retry delay", () =>
+  property(fc.string({ unit: "grapheme" }), fc.option(fc.nat(100_000), { nil: undefined }), (message, retryAfterMs) => {
+    const status = { code: "UNAVAILABLE", message, retryAfterMs };
+    assert.deepEqual(decodeStatus(encodeStatus(status)), status);
+  }));
+
+test("reads the official encoding of a partial success, and takes garbage for none", () => {
+  const partialSuccess = { rejectedLogRecords: 2, errorMessage: "too old" };
+  const bytes = Buffer.from(proto.collector.logs.v1.ExportLogsServiceResponse.encode({ partialSuccess }).finish());
+  assert.deepEqual(decodePartialSuccess(bytes), { rejected: 2, message: "too old" });
+  assert.equal(decodePartialSuccess(Buffer.from("OK")), undefined);
+});

@@ -1,0 +1,14 @@
+// Runs every *.test.ts, or those whose path holds one of the arguments.
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+
+const words = process.argv.slice(2);
+const files = readdirSync(import.meta.dirname, { recursive: true, encoding: "utf8" })
+  .filter((file) => file.endsWith(".test.ts") && (words.length === 0 || words.some((word) => file.includes(word))))
+  .sort()
+  .map((file) => join(import.meta.dirname, file));
+if (files.length === 0) throw new Error(`no test file matches ${words.join(" ")}`);
+
+const flags = ["--import=tsx", "--test", "--test-concurrency=3", "--test-reporter=spec", "--test-timeout=900000"];
+process.exitCode = spawnSync(process.execPath, [...flags, ...files], { stdio: "inherit" }).status ?? 1;

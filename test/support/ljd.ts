@@ -1,0 +1,115 @@
+// Runs the built executable. `LJD` names another, with its emulator if it needs one.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { request } from "node:http";
+import { join } from "node:path";
+import { stringify } from "yaml";
+import { freeAddress, ROOT, scratch, until } from "./basics.ts";
+
+export const LJD = process.env.LJD?.split(" ") ?? [join(ROOT, "dist/ljd")];
+
+/** Starts any program, and ends it with the test. */
+export function launch(t, [program, ...args], options = {}) {
+  const child = spawn(program, args, { ...options, env: { ...process.env, ...options.env } });
+  const running = {
+    child,
+    stdout: "",
+    stderr: "",
+    exited: once(child, "close").then(([code, signal]) => code ?? signal),
+    stop(signal = "SIGTERM") {
+      child.kill(signal);
+      return running.exited;
+    },
+    /** The lines of its log that match. */
+    logged: (pattern) => running.stderr.split("\n").filter((line) => pattern.test(line)),
+    async untilLogged(pattern, times = 1) {
+      const explain = () => `${pattern} in the log:\n${running.stderr}`;
+      const seen = () => running.logged(pattern).length >= times;
+      await Promise.race([until(() => seen() || child.exitCode !== null || child.signalCode, explain), running.exited]);
+      if (!seen()) await running.exited;
+      if (!seen()) throw new Error(`it exited without ${explain()}`);
+    },
+  };
+  for (const name of ["stdout", "stderr"]) {
+    child[name].setEncoding("utf8").on("data", (text) => {
+      running[name] += text;
+    });
+  }
+  child.stdin.on("error", () => {});
+  t?.after(() => running.stop("SIGKILL"));
+  return running;
+}
+
+export async function runProgram(command, { input, ...options } = {}) {
+  const running = launch(undefined, command, options);
+  running.child.stdin.end(input);
+  const status = await running.exited;
+  return { status, stdout: running.stdout, stderr: running.stderr, lines: running.stdout.split("\n").slice(0, -1) };
+}
+
+/** Runs a command to its end. */
+export const ljd = (args, options) => runProgram([...LJD, ...args], options);
+
+export function writeConfig(keys, directory = scratch()) {
+  const path = join(directory, "logjet.conf");
+  writeFileSync(path, typeof keys === "string" ? keys : stringify(keys, { aliasDuplicateObjects: false }));
+  return path;
+}
+
+export async function startDaemon(t, config, { args = [], wrapper = [], ...options } = {}) {
+  const daemon = launch(t, [...wrapper, ...LJD, "-c", config, ...args], options);
+  await daemon.untilLogged(/ready$/);
+  return daemon;
+}
+
+/** A configuration with a spool and an OTLP/HTTP input, and the ways to use it. */
+export function relay(t, keys = {}) {
+  const directory = scratch();
+  const address = freeAddress();
+  const spool = keys["file.path"] ?? join(directory, "spool");
+  const base = { "file.path": spool, inputs: [{ type: "otlp-http", listen: address }] };
+  const config = writeConfig({ ...base, ...keys }, directory);
+  return {
+    address,
+    spool,
+    config,
+    reconfigure: (other) => writeConfig({ ...base, ...other }, directory),
+    start: (options) => startDaemon(t, config, options),
+    run: (...args) => ljd(["-c", config, ...args]),
+    post: (body, options) => post(address, body, options),
+    /** Posts each body, and insists that it is acknowledged. */
+    async store(...bodies) {
+      for (const body of bodies) {
+        const { status, text } = await post(address, body);
+        if (status !== 200) throw new Error(`${status}: ${text}`);
+      }
+    },
+    async messages(...args) {
+      const { lines, stderr, status } = await ljd(["-c", config, "cat", "--json", ...args]);
+      if (status !== 0) throw new Error(stderr);
+      return lines.map((line) => JSON.parse(line).message);
+    },
+  };
+}
+
+export async function post(
+  address,
+  body,
+  { signal = "logs", path = `/v1/${signal}`, headers, send = request, ...options } = {},
+) {
+  const [host, port] = address.split(":");
+  const sent = send({
+    host,
+    port,
+    path,
+    method: "POST",
+    agent: false,
+    ...options,
+    headers: { "content-type": "application/x-protobuf", ...headers },
+  });
+  const [response] = await once(sent.end(body), "response");
+  sent.on("error", () => {});
+  const bytes = Buffer.concat(await response.toArray());
+  return { status: response.statusCode, headers: response.headers, body: bytes, text: bytes.toString() };
+}

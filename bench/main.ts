@@ -1,0 +1,74 @@
+// npm run bench -- [CORPUS_DIRECTORY] [--only REGEX] [--runs N] [--scale FRACTION] [--alone]
+import { spawnSync } from "node:child_process";
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import type { Contender } from "./contenders/contender.ts";
+import { fluentBit } from "./contenders/fluent-bit.ts";
+import { logjet } from "./contenders/logjet.ts";
+import { loadCorpus } from "./corpus.ts";
+import { backlogTrial, diskTrial, type Figures, relayTrial } from "./trial.ts";
+import { GRPC_BATCHES, HTTP_BATCHES, HTTP_SINGLES } from "./works/otlp.ts";
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    corpus: { type: "string" },
+    only: { type: "string", default: "" },
+    runs: { type: "string", default: "3" },
+    scale: { type: "string", default: "1" },
+    alone: { type: "boolean", default: false },
+  },
+});
+const corpus = loadCorpus(values.corpus ?? positionals[0]);
+const scale = Number(values.scale);
+
+const isInstalled = ({ program }: Contender) => spawnSync("sh", ["-c", 'command -v "$1"', "-", program]).status === 0;
+const rivals = values.alone ? [] : [fluentBit].filter(isInstalled);
+
+interface Trial {
+  name: string;
+  run(contender: Contender): Promise<Figures | undefined>;
+  /** It concerns logjet alone, and takes long enough that one run will do. */
+  solo?: boolean;
+}
+
+const TRIALS: Trial[] = [
+  ...[HTTP_BATCHES, GRPC_BATCHES, HTTP_SINGLES].map((work) => ({
+    name: work.name,
+    run: (contender) => relayTrial(contender, work, corpus, Math.ceil((work.records * scale) / 100) * 100),
+  })),
+  ...[HTTP_BATCHES, HTTP_SINGLES].map((work) => ({
+    name: `Disk: ${work.name}`,
+    run: (contender) => diskTrial(contender, work, corpus),
+  })),
+  ...[100, 1000].map((megabytes) => ({
+    name: `Backlog of ${megabytes * scale} MB`,
+    run: (contender) => backlogTrial(contender, HTTP_BATCHES, corpus, megabytes * 1e6 * scale),
+    solo: true,
+  })),
+];
+
+const median = (numbers: number[]) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
+const shown = (value: number) => String(Number(value.toPrecision(3)));
+
+console.log(
+  `${cpus().length} cores, ${process.arch}; ${corpus.length} lines; rivals: ${rivals.map(({ name }) => name).join(", ") || "none"}`,
+);
+for (const trial of TRIALS.filter(({ name }) => new RegExp(values.only, "i").test(name))) {
+  const results = new Map<Contender, Figures[]>();
+  // The contenders take turns, so that a drift in the machine's speed falls on all alike.
+  for (let run = 0; run < (trial.solo ? 1 : Number(values.runs)); run++) {
+    for (const contender of trial.solo ? [logjet] : [logjet, ...rivals]) {
+      const figures = await trial.run(contender);
+      if (figures) results.set(contender, [...(results.get(contender) ?? []), figures]);
+    }
+  }
+  console.log(`\n${trial.name}`);
+  for (const figure of Object.keys(results.get(logjet)[0])) {
+    const of = (contender: Contender) => median(results.get(contender).map((figures) => figures[figure]));
+    const others = rivals
+      .filter((rival) => results.has(rival))
+      .map((rival) => `; ${rival.name} ${shown(of(rival))} (ratio ${shown(of(logjet) / of(rival))})`);
+    console.log(`  ${figure}: logjet ${shown(of(logjet))}${others.join("")}`);
+  }
+}

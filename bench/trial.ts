@@ -1,0 +1,100 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { freeAddress, scratch, sleep, until } from "../test/support/basics.ts";
+import { launch } from "../test/support/ljd.ts";
+import type { Contender } from "./contenders/contender.ts";
+import type { Line } from "./corpus.ts";
+import { Destination } from "./destination.ts";
+import { allocatedBytes, anonymousMiB, cpuSeconds, peakMiB } from "./process.ts";
+import type { Site, Work } from "./works/work.ts";
+
+const SETTLE_MS = 2000;
+const DEADLINE_MS = 600_000;
+
+export type Figures = Record<string, number>;
+
+interface Stage {
+  site: Site;
+  destination: Destination;
+  start(): Promise<{ pid: number; stop(): Promise<unknown> }>;
+}
+
+async function staged(
+  contender: Contender,
+  work: Work,
+  play: (stage: Stage) => Promise<Figures>,
+): Promise<Figures | undefined> {
+  const directory = scratch();
+  const destination = new Destination();
+  const site = { directory, spool: join(directory, "spool"), listen: freeAddress(), destination: destination.address };
+  const args = contender.prepare(work.input, site);
+  if (!args) return undefined;
+  let running;
+  const start = async () => {
+    running = launch(undefined, [contender.program, ...args]);
+    await sleep(SETTLE_MS);
+    if (running.child.exitCode !== null) throw new Error(`${contender.name} did not start:\n${running.stderr}`);
+    return { pid: running.child.pid, stop: running.stop };
+  };
+  try {
+    return await play({ site, destination, start });
+  } finally {
+    await running?.stop("SIGKILL");
+    destination.close();
+    rmSync(directory, { recursive: true });
+  }
+}
+
+async function allArrive(destination: Destination, records: number, checksum?: number): Promise<void> {
+  await until(
+    () => destination.records >= records,
+    () => `${records} records; ${destination.records} arrived`,
+    DEADLINE_MS,
+  );
+  if (destination.records > records) throw new Error(`${destination.records} records arrived of ${records}`);
+  if (destination.wantsChecksum && checksum !== undefined && checksum !== destination.checksum)
+    throw new Error("other records arrived than were sent");
+}
+
+/** From input, through the disk, to the destination. */
+export function relayTrial(contender: Contender, work: Work, corpus: Line[], records: number) {
+  return staged(contender, work, async ({ site, destination, start }) => {
+    destination.wantsChecksum = true;
+    await destination.up();
+    const { pid } = await start();
+    const idle = anonymousMiB(pid);
+    const cpuBefore = cpuSeconds(pid);
+    const peak = await peakMiB(pid, async () =>
+      allArrive(destination, records, await work.send(site, corpus, records)),
+    );
+    // Deleting what was delivered is part of the work.
+    await sleep(SETTLE_MS);
+    return { "CPU s per million": ((cpuSeconds(pid) - cpuBefore) * 1e6) / records, "idle MiB": idle, "peak MiB": peak };
+  });
+}
+
+/** One pass only, since repeated lines compress better than real ones. */
+export function diskTrial(contender: Contender, work: Work, corpus: Line[]) {
+  return staged(contender, work, async ({ site, start }) => {
+    await start();
+    await work.send(site, corpus, corpus.length);
+    await sleep(3 * SETTLE_MS);
+    const textBytes = corpus.reduce((sum, { text }) => sum + Buffer.byteLength(text), 0);
+    return { "disk bytes for a byte of text": allocatedBytes(site.spool) / textBytes };
+  });
+}
+
+/** Fills the spool while the destination is down, restarts, and drains it. */
+export function backlogTrial(contender: Contender, work: Work, corpus: Line[], bytes: number) {
+  return staged(contender, work, async ({ site, destination, start }) => {
+    const filling = await start();
+    let records = 0;
+    for (; records === 0 || allocatedBytes(site.spool) < bytes; records += 200_000)
+      await work.send(site, corpus, 200_000);
+    await filling.stop();
+    const { pid } = await start();
+    const startUp = cpuSeconds(pid);
+    await destination.up();
+    return { "start-up CPU s": startUp, "peak MiB": await peakMiB(pid, () => allArrive(destination, records)) };
+  });
+}

@@ -1,18 +1,31 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { childrenOf } from "../src/otlp/protobuf.ts";
-import { summarize } from "../src/otlp/walk.ts";
+import { DELIMITED, skipValue, tag } from "../src/otlp/protobuf.ts";
 import { addon } from "../src/system/addon.ts";
+import { ByteReader } from "../src/system/bytes.ts";
 import { freeAddress, HOST, portOf } from "../test/support/basics.ts";
 
-/** The same for any order of the same bodies. */
-export function checksumOf(request: Buffer): number {
-  const records = childrenOf(request, 1)
-    .flatMap((group) => childrenOf(group, 2))
-    .flatMap((scope) => childrenOf(scope, 2));
-  return records
-    .flatMap((record) => childrenOf(record, 5))
-    .reduce((sum, body) => (sum + addon().crc32c(body, 0, body.length, 0)) >>> 0, 0);
+/** The way down to a log record's body. */
+const PATH_TO_BODY = [1, 2, 2, 5].map((field) => tag(field, DELIMITED));
+
+export interface Count {
+  records: number;
+  /** The same for the same bodies in any order. */
+  checksum: number;
+}
+
+export function countInto(count: Count, message: ByteReader, level = 0): Count {
+  while (!message.done) {
+    const found = message.varint();
+    if (found !== PATH_TO_BODY[level]) skipValue(message, found & 7);
+    else if (level < 3) countInto(count, message.nested(), level + 1);
+    else {
+      const start = message.skip(message.varint());
+      count.records++;
+      count.checksum = (count.checksum + addon().crc32c(message.bytes, start, message.offset, 0)) >>> 0;
+    }
+  }
+  return count;
 }
 
 /** An OTLP/HTTP collector that only counts. */
@@ -20,15 +33,13 @@ export class Destination {
   readonly address = freeAddress();
   records = 0;
   checksum = 0;
-  wantsChecksum = false;
   readonly #server = createServer((request, response) => {
     const chunks: Buffer[] = [];
     request.on("data", (chunk) => chunks.push(chunk));
     request.on("end", () => {
       const body = Buffer.concat(chunks);
       response.writeHead(200, { "content-type": "application/x-protobuf", "content-length": 0 }).end();
-      this.records += summarize("logs", body).items;
-      if (this.wantsChecksum) this.checksum = (this.checksum + checksumOf(body)) >>> 0;
+      countInto(this, new ByteReader(body));
     });
   });
 

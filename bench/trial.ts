@@ -52,14 +52,13 @@ async function allArrive(destination: Destination, records: number, checksum?: n
     DEADLINE_MS,
   );
   if (destination.records > records) throw new Error(`${destination.records} records arrived of ${records}`);
-  if (destination.wantsChecksum && checksum !== undefined && checksum !== destination.checksum)
+  if (checksum !== undefined && checksum !== destination.checksum)
     throw new Error("other records arrived than were sent");
 }
 
 /** From input, through the disk, to the destination. */
 export function relayTrial(contender: Contender, work: Work, corpus: Line[], records: number) {
   return staged(contender, work, async ({ site, destination, start }) => {
-    destination.wantsChecksum = true;
     await destination.up();
     const { pid } = await start();
     const idle = anonymousMiB(pid);

@@ -2,11 +2,12 @@ import { once } from "node:events";
 import http2 from "node:http2";
 import { connect } from "node:net";
 import { messagePrefix } from "../../src/protocols/grpc.ts";
+import { ByteReader } from "../../src/system/bytes.ts";
 import { HOST, portOf, sleep } from "../../test/support/basics.ts";
 import { GRPC_PATHS } from "../../test/support/collector.ts";
 import { attributes, logs } from "../../test/support/otlp.ts";
 import type { Line } from "../corpus.ts";
-import { checksumOf } from "../destination.ts";
+import { countInto } from "../destination.ts";
 import type { Work } from "./work.ts";
 
 const CONNECTIONS = 4;
@@ -78,7 +79,7 @@ function otlpWork(name: string, input: string, open: Open, perRequest: number, r
     records,
     async send({ listen }, corpus, total) {
       const requests = requestsOf(corpus, perRequest);
-      const checksums = requests.map(checksumOf);
+      const checksums = requests.map((body) => countInto({ records: 0, checksum: 0 }, new ByteReader(body)).checksum);
       let next = 0;
       let checksum = 0;
       const sender = async () => {

@@ -8,7 +8,7 @@ export interface Source {
    * comes first. Undefined once a finite source has ended.
    */
   take(maxBytes: number, stop: AbortSignal, timeoutMs?: number): Promise<StoredRecord[] | undefined>;
-  /** Called for each taken record, in order. `fate` is what became of its items. */
+  /** Called for each taken record, in order. `fate` is what became of its items. Its payload is then invalid. */
   confirm(record: StoredRecord, fate: Tally): void;
   /** A few of the records not taken yet: the next, and the newest last. They will still be taken in their turn. */
   lookAhead(): Promise<StoredRecord[]>;

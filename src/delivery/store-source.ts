@@ -5,6 +5,7 @@ import type { Position } from "../store/position.ts";
 import { countFitting, payloadBytes, type Sequence, type StoredRecord } from "../store/record.ts";
 import type { Cursor, Store } from "../store/store.ts";
 import { nextTurn } from "../system/waiting.ts";
+import { ReadBuffers } from "./read-buffers.ts";
 import type { Source } from "./source.ts";
 
 /** A long search through other signals' blocks must not hold up the event loop. */
@@ -18,7 +19,8 @@ export class StoreSource implements Source {
   readonly #signal: Signal;
   readonly #follows: boolean;
   readonly #cursor: Cursor;
-  #read: StoredRecord[] = [];
+  readonly #buffers = new ReadBuffers();
+  readonly #read: StoredRecord[] = [];
   #lastTaken: Sequence;
 
   /** Unless it `follows`, it ends with the last record that is there. */
@@ -55,6 +57,7 @@ export class StoreSource implements Source {
 
   confirm(record: StoredRecord, fate: Tally): void {
     this.#position.confirm(record, fate);
+    this.#buffers.release(record.seq);
   }
 
   /** Closes in on the newest by halves, since the head gives only a bound on its sequence. */
@@ -81,9 +84,11 @@ export class StoreSource implements Source {
   #readUpTo(maxBytes: number): boolean {
     if (this.#position.after(this.#signal) >= this.#head.newest[this.#signal]) return true;
     for (let bytes = payloadBytes(this.#read), idle = 0; bytes < maxBytes && idle < BLOCKS_PER_TURN; ) {
-      const records = this.#cursor.next();
+      const records = this.#cursor.next(this.#buffers.allocate);
       if (!records) return true;
-      if (records.length === 0) idle++;
+      const last = records.at(-1);
+      if (last) this.#buffers.holdUntil(last.seq);
+      else idle++;
       bytes += payloadBytes(records);
       for (const record of records) this.#read.push(record);
     }

@@ -1,5 +1,5 @@
 // The messages of opentelemetry-proto, as one table that drives both the validating walk and the JSON reader.
-import { DELIMITED, FIXED32, FIXED64, VARINT } from "./protobuf.ts";
+import { DELIMITED, FIXED32, FIXED64, tag, VARINT } from "./protobuf.ts";
 import type { BySignal } from "./signal.ts";
 
 /** Messages may nest this deep: the limit of the stock protobuf decoders, and about 30 levels of maps. */
@@ -41,6 +41,8 @@ export interface Message {
   name: string;
   byNumber: (Field | undefined)[];
   byName: Map<string, Field>;
+  /** For the walk, by one-byte tag: the message inside, null for a string, or undefined for anything else. */
+  delimitedByTag: (Message | null | undefined)[];
 }
 
 type Declaration = Record<string, [number: number, type: string, role?: Role]>;
@@ -208,7 +210,12 @@ const linked = new Map<string, Message>();
 function link(messageName: string): Message {
   const known = linked.get(messageName);
   if (known) return known;
-  const message: Message = { name: messageName, byNumber: [], byName: new Map() };
+  const message: Message = {
+    name: messageName,
+    byNumber: [],
+    byName: new Map(),
+    delimitedByTag: Array(256).fill(undefined),
+  };
   linked.set(messageName, message);
   for (const [name, [number, declared, role]] of Object.entries(DECLARATIONS[messageName] as Declaration)) {
     const type = declared.replace("[]", "");
@@ -223,6 +230,8 @@ function link(messageName: string): Message {
     };
     message.byNumber[number] = field;
     message.byName.set(name, field);
+    if (field.wireType === DELIMITED && number < 16 && !role)
+      message.delimitedByTag[tag(number, DELIMITED)] = field.message ?? null;
   }
   return message;
 }

@@ -17,8 +17,7 @@ const HIGHEST_TAG = 2 ** 32 - 1;
 
 /** Validates an export request in one pass over its tags, building no objects. Throws `Malformed`. */
 export function summarize(signal: Signal, payload: Buffer): Summary {
-  const walk = new Walk(payload);
-  walk.message(REQUEST[signal], 1);
+  const walk = new Walk(payload).message(REQUEST[signal], 0, payload.length, 1);
   return { items: walk.items, time: walk.time || walk.observedTime, severity: walk.severity };
 }
 
@@ -29,8 +28,7 @@ export function itemTimes(signal: Signal, payload: Buffer): bigint[] {
   return scopes
     .flatMap((scope) => childrenOf(scope, 2))
     .map((item) => {
-      const walk = new Walk(item);
-      walk.message(itemType, 1);
+      const walk = new Walk(item).message(itemType, 0, item.length, 1);
       return walk.time || walk.observedTime;
     });
 }
@@ -41,26 +39,40 @@ class Walk extends ByteReader {
   observedTime = 0n;
   severity = 0;
 
-  message(type: Message, depth: number): void {
+  message(type: Message, start: number, end: number, depth: number): this {
     if (depth > MAX_DEPTH) throw new Malformed(`messages are nested more than ${MAX_DEPTH} deep`);
-    const end = this.end;
-    while (this.offset < end) {
-      const tag = this.varint();
-      if (tag < 8 || tag > HIGHEST_TAG) throw new Malformed(`${type.name} has a field with an impossible number`);
-      const field = type.byNumber[tag >>> 3];
-      const wireType = tag & 7;
-      if (field === undefined) skipValue(this, wireType);
-      else if (wireType !== field.wireType) this.#packed(type, field, wireType);
-      else if (field.message !== undefined) {
-        if (field.role === "item") this.items++;
-        const start = this.skip(this.varint());
-        this.end = this.offset;
-        this.offset = start;
-        this.message(field.message, depth + 1);
-        this.end = end;
-      } else if (field.role === undefined) skipValue(this, wireType);
-      else this.#note(field);
+    const { bytes } = this;
+    const { delimitedByTag } = type;
+    for (let at = start; at < end; ) {
+      // Nine fields in ten are a string or a message with a one-byte tag and length. This takes half the time for them.
+      const length = at + 1 < end ? (bytes[at + 1] as number) : 0x80;
+      const next = at + 2 + length;
+      const inner = length < 0x80 && next <= end ? delimitedByTag[bytes[at] as number] : undefined;
+      if (inner) this.message(inner, at + 2, next, depth + 1);
+      at = inner === undefined ? this.#field(type, at, end, depth) : next;
     }
+    return this;
+  }
+
+  /** Any field at all. Returns where it ends. */
+  #field(type: Message, start: number, end: number, depth: number): number {
+    this.offset = start;
+    this.end = end;
+    const tag = this.varint();
+    if (tag < 8 || tag > HIGHEST_TAG) throw new Malformed(`${type.name} has a field with an impossible number`);
+    const field = type.byNumber[tag >>> 3];
+    const wireType = tag & 7;
+    if (field === undefined) skipValue(this, wireType);
+    else if (wireType !== field.wireType) this.#packed(type, field, wireType);
+    else if (field.message !== undefined) {
+      if (field.role === "item") this.items++;
+      const innerStart = this.skip(this.varint());
+      const innerEnd = this.offset;
+      this.message(field.message, innerStart, innerEnd, depth + 1);
+      return innerEnd;
+    } else if (field.role === undefined) skipValue(this, wireType);
+    else this.#note(field);
+    return this.offset;
   }
 
   #packed(type: Message, field: Field, wireType: number): void {

@@ -5,6 +5,7 @@ import { type Extension, readExtension } from "./block-extension.ts";
 import { AT, blockCrc, CRC_BYTES, headerCrc, MARKER, MAX_BODY_BYTES, VERSION } from "./block-layout.ts";
 import { CODECS, type Codec, decompress } from "./codecs.ts";
 import { type Sequence, type StoredRecord, signalOf, typeOfCode } from "./record.ts";
+import type { Allocate } from "./store.ts";
 
 /** A block whose checksums hold. */
 export interface Block {
@@ -106,8 +107,8 @@ function skipZeros(file: ReadableFile, size: number, offset: number): number {
 }
 
 /** The caller owns the records. Throws `Malformed` for a body that its own writer got wrong. */
-export function decodeRecords(block: Block): StoredRecord[] {
-  const body = new ByteReader(decompress(block.codec, block.body, block.plainLength));
+export function decodeRecords(block: Block, allocate: Allocate): StoredRecord[] {
+  const body = new ByteReader(decompress(block.codec, block.body, allocate(block.plainLength)));
   const records: StoredRecord[] = [];
   while (!body.done) {
     const type = typeOfCode(body.byte());

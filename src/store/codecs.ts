@@ -20,14 +20,13 @@ export function compress(codec: Codec, plain: Buffer, out: ByteWriter): void {
   out.length = start + length;
 }
 
-/** A new buffer of exactly `plainLength` bytes. The caller has checked that length against its limit. */
-export function decompress(codec: Codec, coded: Buffer, plainLength: number): Buffer {
-  const plain = Buffer.allocUnsafe(plainLength);
+/** Fills `plain` exactly, and returns it. */
+export function decompress(codec: Codec, coded: Buffer, plain: Buffer): Buffer {
   const length =
     codec === "none"
-      ? coded.length === plainLength && coded.copy(plain)
+      ? coded.length === plain.length && coded.copy(plain)
       : (codec === "lz4" ? addon().lz4Decompress : addon().zstdDecompress)(coded, plain);
-  if (length !== plainLength) throw new Malformed(`the data does not unpack to its stated ${plainLength} bytes`);
+  if (length !== plain.length) throw new Malformed(`the data does not unpack to its stated ${plain.length} bytes`);
   return plain;
 }
 

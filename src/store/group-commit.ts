@@ -1,18 +1,24 @@
-import { nextTurn } from "../system/waiting.ts";
+import { nextTurn, Wakeup } from "../system/waiting.ts";
 import { countFitting, type NewRecord } from "./record.ts";
+
+/** The longest that a group waits for the senders who were in the one before. A lone sender never waits. */
+const LINGER_MS = 2;
 
 interface Waiter {
   resolve(): void;
   reject(error: unknown): void;
 }
 
-/** Gathers the records that arrive while one commit is under way into the next, so that they share its sync. */
+/** Gathers concurrent senders' records into one commit, so that they share its sync. */
 export class GroupCommit {
   readonly #commit: (records: NewRecord[]) => Promise<void>;
   readonly #maxBytes: number;
   readonly #records: NewRecord[] = [];
   readonly #waiters: Waiter[] = [];
+  readonly #gathered = new Wakeup();
   #draining: Promise<void> | undefined;
+  /** How many were last seen at once. Left alone they settle into two groups that take turns, at twice the syncs. */
+  #senders = 1;
 
   constructor(commit: (records: NewRecord[]) => Promise<void>, maxBytes: number) {
     this.#commit = commit;
@@ -23,6 +29,7 @@ export class GroupCommit {
     return new Promise((resolve, reject) => {
       this.#records.push(record);
       this.#waiters.push({ resolve, reject });
+      if (this.#records.length >= this.#senders) this.#gathered.wake();
       this.#draining ??= this.#drain();
     });
   }
@@ -33,7 +40,9 @@ export class GroupCommit {
 
   async #drain(): Promise<void> {
     do {
-      // Requests that are already readable join this group.
+      const isFull = countFitting(this.#records, this.#maxBytes) < this.#records.length;
+      if (this.#records.length < this.#senders && !isFull) await this.#gathered.wait(undefined, LINGER_MS);
+      // Requests that are already readable join too.
       await nextTurn();
       const count = countFitting(this.#records, this.#maxBytes);
       const waiters = this.#waiters.splice(0, count);
@@ -43,6 +52,7 @@ export class GroupCommit {
       } catch (error) {
         for (const waiter of waiters) waiter.reject(error);
       }
+      this.#senders = count + this.#records.length;
     } while (this.#records.length > 0);
     this.#draining = undefined;
   }

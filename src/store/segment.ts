@@ -3,6 +3,7 @@ import type { ReadableFile } from "../system/files.ts";
 import type { Extension } from "./block-extension.ts";
 import { type Block, type Damage, decodeRecords, findMarker, readBlock } from "./block-reader.ts";
 import type { Sequence, StoredRecord } from "./record.ts";
+import type { Allocate } from "./store.ts";
 
 /** How a segment reaches its file. A file that is gone has size 0. */
 export interface SegmentAccess {
@@ -125,11 +126,11 @@ export class Segment {
   }
 }
 
-export function unpack(found: Block | Damage): Contents | Damage {
+export function unpack(found: Block | Damage, allocate: Allocate = Buffer.allocUnsafe): Contents | Damage {
   if (found.kind === "damage") return found;
   const { offset, end, extension } = found;
   try {
-    return { kind: "records", offset, end, extension, records: decodeRecords(found) };
+    return { kind: "records", offset, end, extension, records: decodeRecords(found, allocate) };
   } catch (error) {
     if (!(error instanceof Malformed)) throw error;
     return { kind: "damage", offset, end, reason: error.message, torn: false };

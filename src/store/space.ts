@@ -1,3 +1,4 @@
+import { monotonicMs } from "../system/clock.ts";
 import { formatSize } from "../system/text.ts";
 import { quarantineBytes } from "./quarantine.ts";
 import type { Segment } from "./segment.ts";
@@ -28,6 +29,7 @@ export class Space {
   /** Counted when first needed, since it takes a stat of every file, and kept up from then on. */
   #closed: { through: number; bytes: number } | undefined;
   #quarantined: number | undefined;
+  #seen: { free: number; total: number; at: number } | undefined;
 
   constructor(spool: Spool, limits: SpaceLimits, readerCount: () => number) {
     this.#spool = spool;
@@ -47,7 +49,7 @@ export class Space {
     if (maxTotal !== undefined && this.#dataBytes() + onDisk(unpublished + bytes) > this.capacity + allowance) {
       return `the spool has reached file.max-total (${formatSize(maxTotal)})`;
     }
-    const { free, total } = this.#spool.files.space(this.#spool.directory);
+    const { free, total } = this.#disk(bytes);
     const floor = minFree ?? Math.min(Math.floor(total / 20), 64 * MIB);
     // Some file systems in RAM state no size at all.
     if (total > 0 && free - bytes < floor - allowance)
@@ -62,6 +64,15 @@ export class Space {
 
   recountQuarantine(): void {
     this.#quarantined = undefined;
+  }
+
+  /** Under load one look at the disk serves a few commits, as long as it is far from full. */
+  #disk(bytes: number): { free: number; total: number } {
+    const now = monotonicMs();
+    const seen = this.#seen;
+    if (seen && now - seen.at < 10 && seen.free - bytes > (this.#limits.minFree ?? 0) + 128 * MIB) return seen;
+    this.#seen = { ...this.#spool.files.space(this.#spool.directory), at: now };
+    return this.#seen;
   }
 
   get #headroom(): number {

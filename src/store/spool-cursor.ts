@@ -2,7 +2,7 @@ import type { Signal } from "../otlp/signal.ts";
 import { type Sequence, type StoredRecord, signalOf } from "./record.ts";
 import { type Segment, unpack } from "./segment.ts";
 import type { Spool } from "./spool.ts";
-import type { Cursor } from "./store.ts";
+import type { Allocate, Cursor } from "./store.ts";
 
 /** Reads across segments, past gaps and damage. It gives each sequence once, even where segments overlap. */
 export class SpoolCursor implements Cursor {
@@ -18,7 +18,7 @@ export class SpoolCursor implements Cursor {
     this.#signal = signal;
   }
 
-  next(): StoredRecord[] | undefined {
+  next(allocate?: Allocate): StoredRecord[] | undefined {
     if (!this.#segment) return this.#enter(this.#spool.locate(this.#after));
     const block = this.#segment.blockAt(this.#offset);
     if (!block) return this.#enter(this.#spool.after(this.#segment));
@@ -28,7 +28,7 @@ export class SpoolCursor implements Cursor {
       this.#offset = block.end;
       return [];
     }
-    const found = unpack(block);
+    const found = unpack(block, allocate);
     if (found.kind === "damage") {
       // Another process may be writing that block at this moment.
       const mayGrow = found.torn && found.end === this.#segment.size && !this.#spool.after(this.#segment);

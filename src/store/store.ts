@@ -24,10 +24,13 @@ export interface Store {
   close(): Promise<void>;
 }
 
+/** Gives the memory that payloads are unpacked into. */
+export type Allocate = (length: number) => Buffer;
+
 /** Holds no resources, so it needs no closing. */
 export interface Cursor {
   /** The next block's worth, which may be none; undefined if there is no more for now. The caller owns them. */
-  next(): StoredRecord[] | undefined;
+  next(allocate?: Allocate): StoredRecord[] | undefined;
 }
 
 /** There is no room now. There may be later. */

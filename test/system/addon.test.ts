@@ -32,7 +32,8 @@ test("CRC-32C has the standard check value, and agrees with the bitwise definiti
 
 test("each codec gives back what it was given, and LZ4 writes a raw block", () =>
   property(bytes, (plain) => {
-    for (const codec of CODECS) assert.deepEqual(decompress(codec, compressed(codec, plain), plain.length), plain);
+    for (const codec of CODECS)
+      assert.deepEqual(decompress(codec, compressed(codec, plain), Buffer.alloc(plain.length)), plain);
     assert.deepEqual(lz4Decode(compressed("lz4", plain)), plain);
   }));
 
@@ -43,13 +44,15 @@ test("the zstd command reads our frames, and we read its", () => {
   assert.ok(!escaped.written().includes("marker"));
   for (const input of [compressed("zstd", plain), escaped.written()])
     assert.ok(execFileSync("zstd", ["-d"], { input }).equals(plain));
-  assert.ok(decompress("zstd", execFileSync("zstd", ["-19"], { input: plain }), plain.length).equals(plain));
+  assert.ok(
+    decompress("zstd", execFileSync("zstd", ["-19"], { input: plain }), Buffer.alloc(plain.length)).equals(plain),
+  );
 });
 
 test("garbage unpacks to exactly the stated length or is refused", () =>
   property(fc.constantFrom(...CODECS), bytes, fc.nat(2000), (codec, garbage, length) => {
     try {
-      assert.equal(decompress(codec, garbage, length).length, length);
+      assert.equal(decompress(codec, garbage, Buffer.alloc(length)).length, length);
     } catch (error) {
       assert.ok(error instanceof Malformed, error);
     }

@@ -1,0 +1,44 @@
+import type { Sequence } from "../store/record.ts";
+
+const CHUNK_BYTES = 256 * 1024;
+const MAX_SPARE = 4;
+
+interface Chunk {
+  bytes: Buffer;
+  used: number;
+  /** The last record that may be in it. */
+  through: Sequence;
+}
+
+/**
+ * Memory for records between their reading and their confirmation. They outlive the young generation, and V8
+ * lets 64 MB of such buffers pile up before it frees them, so these are used again instead.
+ */
+export class ReadBuffers {
+  readonly #inUse: Chunk[] = [];
+  readonly #spare: Buffer[] = [];
+
+  readonly allocate = (length: number): Buffer => {
+    if (length > CHUNK_BYTES) return Buffer.allocUnsafe(length);
+    let chunk = this.#inUse.at(-1);
+    if (!chunk || chunk.used + length > CHUNK_BYTES) {
+      chunk = { bytes: this.#spare.pop() ?? Buffer.allocUnsafeSlow(CHUNK_BYTES), used: 0, through: 0n };
+      this.#inUse.push(chunk);
+    }
+    chunk.used += length;
+    return chunk.bytes.subarray(chunk.used - length, chunk.used);
+  };
+
+  /** The latest allocation holds records up to this one. */
+  holdUntil(seq: Sequence): void {
+    const chunk = this.#inUse.at(-1);
+    if (chunk) chunk.through = seq;
+  }
+
+  release(confirmed: Sequence): void {
+    while (this.#inUse[0] && this.#inUse[0].through <= confirmed) {
+      const { bytes } = this.#inUse.shift() as Chunk;
+      if (this.#spare.length < MAX_SPARE) this.#spare.push(bytes);
+    }
+  }
+}

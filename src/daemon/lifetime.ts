@@ -1,5 +1,6 @@
 import { messageOf } from "../system/errors.ts";
 import type { Log } from "../system/log.ts";
+import { shedStartUpMemory } from "../system/runtime-tuning.ts";
 
 export interface Running {
   stop(): Promise<void>;
@@ -45,6 +46,7 @@ export async function runUntilSignalled(start: () => Promise<Running>, log: Log)
   // Node would open its debugger on this one.
   process.on("SIGUSR1", () => {});
   const running = await start();
+  shedStartUpMemory();
   // Signal handlers alone would not keep the process alive.
   const keepAlive = setInterval(() => {}, 2 ** 31 - 1);
   log.info("ready");

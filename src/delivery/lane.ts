@@ -75,7 +75,8 @@ export class Lane {
     let rejected = answer.rejected?.rejected ?? 0;
     for (const record of records) {
       const lost = Math.min(rejected, record.items);
-      const fate = { ...emptyTally(), delivered: record.items - lost };
+      const fate = emptyTally();
+      fate.delivered = record.items - lost;
       countLoss(fate, "rejected", lost);
       rejected -= lost;
       this.#sieve.noteAccepted(record.time);

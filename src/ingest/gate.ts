@@ -1,4 +1,5 @@
 import { monotonicMs } from "../system/clock.ts";
+import { removeFrom } from "../system/lists.ts";
 import { Refusal } from "./refusal.ts";
 
 const SWEEP_MS = 250;
@@ -51,7 +52,7 @@ interface Waiter {
  */
 export class Gate {
   readonly #maxBytes: number;
-  readonly #inside = new Set<Ticket>();
+  readonly #inside: Ticket[] = [];
   #waiting: Waiter[] = [];
   #bytes = 0;
   #sweeper: NodeJS.Timeout | undefined;
@@ -60,10 +61,6 @@ export class Gate {
 
   constructor(maxBytes: number) {
     this.#maxBytes = maxBytes;
-  }
-
-  get isEmpty(): boolean {
-    return this.#inside.size === 0;
   }
 
   /** Rejects with a `Refusal` if there is no place within `patienceMs`. */
@@ -81,7 +78,7 @@ export class Gate {
     if (ticket.clients.active >= ticket.clients.max || !this.#hasBytesFor(ticket)) return false;
     ticket.clients.active++;
     this.#bytes += ticket.bytes;
-    this.#inside.add(ticket);
+    this.#inside.push(ticket);
     return true;
   }
 
@@ -90,13 +87,9 @@ export class Gate {
   }
 
   readonly #release = (ticket: Ticket, bytes: number, leaves: boolean): void => {
-    if (!this.#inside.has(ticket)) return;
     ticket.bytes -= bytes;
     this.#bytes -= bytes;
-    if (leaves) {
-      ticket.clients.active--;
-      this.#inside.delete(ticket);
-    }
+    if (leaves && removeFrom(this.#inside, ticket)) ticket.clients.active--;
     if (this.#waiting.length > 0) this.#admitWaiting();
   };
 
@@ -115,7 +108,7 @@ export class Gate {
   #sweep(): void {
     this.#newestFirst = false;
     const shortOfBytes = this.#waiting.some(({ ticket }) => !this.#hasBytesFor(ticket));
-    for (const ticket of this.#inside) {
+    for (const ticket of [...this.#inside]) {
       if (!ticket.onStall) continue;
       const silentMs = ticket.silentSweeps++ * SWEEP_MS;
       const inTheWay = shortOfBytes || this.#waiting.some((waiter) => waiter.ticket.clients === ticket.clients);
@@ -131,7 +124,7 @@ export class Gate {
     }
     this.#waiting = this.#waiting.filter(({ deadline }) => deadline > now);
     this.#admitWaiting();
-    if (this.#inside.size > 0 || this.#waiting.length > 0) return;
+    if (this.#inside.length > 0 || this.#waiting.length > 0) return;
     clearInterval(this.#sweeper);
     this.#sweeper = undefined;
   }

@@ -8,7 +8,7 @@ import { address } from "../options/values.ts";
 import type { Status } from "../otlp/replies.ts";
 import { GRPC_METHOD, SIGNALS } from "../otlp/signal.ts";
 import { GRPC_CONTENT_TYPE, GRPC_STATUS, messagePrefix, trailersFor, unwrapMessage } from "../protocols/grpc.ts";
-import { RequestServer } from "../protocols/request-server.ts";
+import { type Body, RequestServer } from "../protocols/request-server.ts";
 import { isFromAnotherHost } from "../system/address.ts";
 import { builtin } from "../system/builtin.ts";
 
@@ -66,8 +66,17 @@ async function handle({ stream, headers, socket, remote }: Call, server: Request
     return refuse({ code: "UNIMPLEMENTED", message: "grpc-encoding must be gzip, or absent" });
   }
 
-  const upload = { stream, statedBytes: undefined, gzipped: encoding === "gzip", unwrap: unwrapMessage };
-  const refusal = await server.receive(socket, upload, (body) => intake.submit(signal, body, remote));
+  const body: Body = {
+    start(reader) {
+      if (stream.destroyed) return reader.end(false);
+      stream
+        .on("data", reader.data)
+        .on("end", () => reader.end(true))
+        .on("close", () => reader.end(false));
+    },
+  };
+  const upload = { body, statedBytes: undefined, gzipped: encoding === "gzip", unwrap: unwrapMessage };
+  const refusal = await server.receive(socket, upload, (message) => intake.submit(signal, message, remote));
   if (refusal) {
     const retryAfterMs = refusal.isRetryable ? RETRY_AFTER_MS : undefined;
     return refuse({ code: GRPC_STATUS[refusal.kind], message: refusal.message, retryAfterMs });

@@ -1,18 +1,20 @@
-import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { defineInput } from "../ingest/input.ts";
 import type { Intake } from "../ingest/intake.ts";
 import { withDefault } from "../options/schema.ts";
 import { address } from "../options/values.ts";
 import { requestFromJson } from "../otlp/json.ts";
-import { encodeStatus, STATUS_CODES, type Status } from "../otlp/replies.ts";
+import { encodeStatus, STATUS_CODES, type StatusCode } from "../otlp/replies.ts";
 import { HTTP_PATH, SIGNALS } from "../otlp/signal.ts";
 import { GRPC_STATUS } from "../protocols/grpc.ts";
-import { HTTP_STATUS, headersFor, mediaTypeOf, respond, serveHttp, statedBytesOf } from "../protocols/http-server.ts";
-import type { RequestServer } from "../protocols/request-server.ts";
-import { isFromAnotherHost } from "../system/address.ts";
+import { HttpConnection, type HttpRequest } from "../protocols/http/connection.ts";
+import { mediaTypeOf } from "../protocols/http/parser.ts";
+import { HTTP_STATUS, type HttpResponse, headersFor } from "../protocols/http/response.ts";
+import { RequestServer } from "../protocols/request-server.ts";
 
 const PROTOBUF = "application/x-protobuf";
 const JSON_TYPE = "application/json";
+const STORED_PROTOBUF: HttpResponse = { status: 200, headers: { "Content-Type": PROTOBUF }, body: "" };
+const STORED_JSON: HttpResponse = { status: 200, headers: { "Content-Type": JSON_TYPE }, body: "{}" };
 
 export const otlpHttp = defineInput({
   type: "otlp-http",
@@ -20,42 +22,38 @@ export const otlpHttp = defineInput({
   options: {
     listen: withDefault(address, "127.0.0.1:4318", "Where to listen."),
   },
-  create: ({ listen }, context) =>
-    serveHttp(listen, context, (request, response, server) => handle(request, response, server, context.intake)),
+  create({ listen }, context) {
+    const { intake } = context;
+    const server = new RequestServer(context);
+    return server.listen(listen, (socket) => {
+      new HttpConnection(socket, intake.limits.stallTimeoutMs, (request) => handle(request, server, intake));
+    });
+  },
 });
 
-async function handle(
-  request: IncomingMessage,
-  response: ServerResponse,
-  server: RequestServer,
-  intake: Intake,
-): Promise<void> {
-  const mediaType = mediaTypeOf(request);
+async function handle(request: HttpRequest, server: RequestServer, intake: Intake): Promise<HttpResponse> {
+  const { head } = request;
+  const mediaType = mediaTypeOf(head);
   const isJson = mediaType === JSON_TYPE;
-  const contentType = { "content-type": isJson ? JSON_TYPE : PROTOBUF };
-  const refuse = (httpStatus: number, status: Status, headers?: OutgoingHttpHeaders): void => {
-    const body = isJson ? JSON.stringify({ ...status, code: STATUS_CODES.indexOf(status.code) }) : encodeStatus(status);
-    respond(response, httpStatus, { ...contentType, ...headers }, body);
-  };
-
-  const [path] = (request.url ?? "").split("?", 1);
-  const signal = SIGNALS.find((each) => HTTP_PATH[each] === path);
-  const encoding = request.headers["content-encoding"]?.toLowerCase() || "identity";
-  if (!signal)
-    return refuse(404, { code: "NOT_FOUND", message: `the paths are ${Object.values(HTTP_PATH).join(", ")}` });
-  if (request.method !== "POST") return refuse(405, { code: "UNIMPLEMENTED", message: "use POST" }, { allow: "POST" });
-  if (!isJson && mediaType !== PROTOBUF) {
-    return refuse(415, { code: "INVALID_ARGUMENT", message: `Content-Type must be ${PROTOBUF} or ${JSON_TYPE}` });
-  }
-  if (encoding !== "identity" && encoding !== "gzip") {
-    return refuse(415, { code: "INVALID_ARGUMENT", message: "Content-Encoding must be gzip, or absent" });
-  }
-
-  const remote = isFromAnotherHost(request.socket);
-  const upload = { stream: request, statedBytes: statedBytesOf(request), gzipped: encoding === "gzip" };
-  const refusal = await server.receive(request.socket, upload, async (body) => {
-    if (body.length > 0) await intake.submit(signal, isJson ? requestFromJson(signal, body) : body, remote);
+  const refuse = (status: number, code: StatusCode, message: string, headers = {}): HttpResponse => ({
+    status,
+    headers: { "Content-Type": isJson ? JSON_TYPE : PROTOBUF, ...headers },
+    body: isJson ? JSON.stringify({ code: STATUS_CODES.indexOf(code), message }) : encodeStatus({ code, message }),
   });
-  if (!refusal) return respond(response, 200, contentType, isJson ? "{}" : "");
-  refuse(HTTP_STATUS[refusal.kind], { code: GRPC_STATUS[refusal.kind], message: refusal.message }, headersFor(refusal));
+
+  const signal = SIGNALS.find((each) => HTTP_PATH[each] === head.path);
+  const encoding = head.headers.get("content-encoding")?.toLowerCase() || "identity";
+  if (!signal) return refuse(404, "NOT_FOUND", `the paths are ${Object.values(HTTP_PATH).join(", ")}`);
+  if (head.method !== "POST") return refuse(405, "UNIMPLEMENTED", "use POST", { Allow: "POST" });
+  if (!isJson && mediaType !== PROTOBUF)
+    return refuse(415, "INVALID_ARGUMENT", `Content-Type must be ${PROTOBUF} or ${JSON_TYPE}`);
+  if (encoding !== "identity" && encoding !== "gzip")
+    return refuse(415, "INVALID_ARGUMENT", "Content-Encoding must be gzip, or absent");
+
+  const upload = { body: request.body, statedBytes: head.bodyBytes, gzipped: encoding === "gzip" };
+  const refusal = await server.receive(request.socket, upload, (body) =>
+    intake.submit(signal, isJson && body.length > 0 ? requestFromJson(signal, body) : body, request.remote),
+  );
+  if (!refusal) return isJson ? STORED_JSON : STORED_PROTOBUF;
+  return refuse(HTTP_STATUS[refusal.kind], GRPC_STATUS[refusal.kind], refusal.message, headersFor(refusal));
 }

@@ -1,11 +1,10 @@
 import type { Socket } from "node:net";
-import type { Readable } from "node:stream";
 import type { Ticket } from "../ingest/gate.ts";
 import type { Input, InputContext } from "../ingest/input.ts";
 import { Refusal, tooLarge } from "../ingest/refusal.ts";
 import type { Address } from "../system/address.ts";
 import { builtin } from "../system/builtin.ts";
-import { Malformed } from "../system/bytes.ts";
+import { Malformed, Pieces } from "../system/bytes.ts";
 import { codeOf, messageOf } from "../system/errors.ts";
 import { Listener } from "../system/listener.ts";
 import { atMost, nextTurn, Wakeup } from "../system/waiting.ts";
@@ -19,8 +18,18 @@ const GRACE_MS = 1000;
 /** What gzip may add to data that does not compress. */
 const gzipOverhead = (bytes: number): number => (bytes >> 8) + 1024;
 
+export interface BodyReader {
+  data(piece: Buffer): void;
+  /** Not `complete` if the client left before the end. */
+  end(complete: boolean): void;
+}
+
+export interface Body {
+  start(reader: BodyReader): void;
+}
+
 export interface Upload {
-  stream: Readable;
+  body: Body;
   /** As sent, if the sender said. */
   statedBytes: number | undefined;
   /** Takes the message out of its framing. */
@@ -61,7 +70,7 @@ export class RequestServer implements Input {
     this.#underWay++;
     try {
       ticket = await intake.enter(upload.gzipped ? maxBytes : (upload.statedBytes ?? maxBytes));
-      const sent = await readAll(upload.stream, ticket, maxSent, maxBytes);
+      const sent = await readAll(upload.body, ticket, maxSent, maxBytes);
       const { message, gzipped } = upload.unwrap?.(sent) ?? { message: sent, gzipped: upload.gzipped };
       const body = gzipped ? gunzip(message, maxBytes) : message;
       ticket.shrinkTo(body.length);
@@ -89,26 +98,27 @@ export class RequestServer implements Input {
   }
 }
 
-function readAll(stream: Readable, ticket: Ticket, maxSent: number, maxBytes: number): Promise<Buffer> {
+function readAll(body: Body, ticket: Ticket, maxSent: number, maxBytes: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let length = 0;
-    const finish = (refusal?: Refusal): void => {
+    const pieces = new Pieces();
+    const refuse = (refusal: Refusal): void => {
       ticket.onStall = undefined;
-      stream.off("data", onData).off("end", finish).off("close", onClose);
-      if (refusal) reject(refusal);
-      else resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, length));
+      reject(refusal);
     };
-    const onData = (chunk: Buffer): void => {
-      ticket.silentSweeps = 0;
-      length += chunk.length;
-      if (length > maxSent) finish(tooLarge(maxBytes));
-      else chunks.push(chunk);
-    };
-    const onClose = (): void => finish(new Refusal("stalled", "the client left in the middle of its request"));
-    ticket.onStall = finish;
-    if (stream.destroyed) onClose();
-    else stream.on("data", onData).on("end", finish).on("close", onClose);
+    ticket.onStall = refuse;
+    body.start({
+      data(piece) {
+        ticket.silentSweeps = 0;
+        if (pieces.length + piece.length > maxSent) refuse(tooLarge(maxBytes));
+        else if (ticket.onStall) pieces.add(piece);
+      },
+      end(complete) {
+        if (!ticket.onStall) return;
+        ticket.onStall = undefined;
+        if (complete) resolve(pieces.joined());
+        else reject(new Refusal("stalled", "the client left in the middle of its request"));
+      },
+    });
   });
 }
 

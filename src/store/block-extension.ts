@@ -125,14 +125,20 @@ function readEntries(reader: ByteReader): Extension {
   const runs = listIn(TAG.runs, (entry): Run => {
     const records = entry.varint();
     const flags = entry.byte();
-    const run = { records, signal: at(SIGNALS, flags & SIGNAL_BITS), severity: entry.byte(), arrival: undefined };
-    if (flags & UNKNOWN_ARRIVAL_BIT) return run;
+    const signal = at(SIGNALS, flags & SIGNAL_BITS);
+    const severity = entry.byte();
+    if (flags & UNKNOWN_ARRIVAL_BIT) return { records, signal, severity, arrival: undefined };
     const input = at(inputs, entry.varint());
     const bootId = at(boots, entry.varint());
     const elapsed = entry.signedVarint();
     uptimeMs += elapsed;
     wallMs += elapsed + entry.signedVarint();
-    return { ...run, arrival: { input, remote: (flags & REMOTE_BIT) !== 0, bootId, uptimeMs, wallMs } };
+    return {
+      records,
+      signal,
+      severity,
+      arrival: { input, remote: (flags & REMOTE_BIT) !== 0, bootId, uptimeMs, wallMs },
+    };
   });
   const items = listIn(TAG.items, (entry) => entry.varint());
   if (runs.reduce((sum, run) => sum + run.records, 0) !== items.length) throw new Malformed("runs and items disagree");

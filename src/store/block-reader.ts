@@ -115,7 +115,8 @@ export function decodeRecords(block: Block, allocate: Allocate): StoredRecord[] 
     if (!type) throw new Malformed("a record has an unknown type");
     const seq = BigInt.asUintN(64, block.baseSeq + body.bigVarint());
     const time = BigInt.asUintN(64, block.baseTime + body.bigVarint());
-    records.push({ type, time, payload: body.prefixed(), items: 0, severity: 0, arrival: undefined, seq });
+    const payload = body.prefixed();
+    records.push({ type, time, payload, items: 0, severity: 0, arrival: undefined, seq, itemsBefore: undefined });
   }
   if (records.length !== block.recordCount) throw new Malformed("a block's record count is wrong");
   if (block.extension) describeFrom(block.extension, records);
@@ -132,7 +133,7 @@ function describeFrom({ totals, items, runs, refusal }: Extension, records: Stor
       record.severity = run.severity;
       record.arrival = run.arrival;
       record.itemsBefore = before[run.signal];
-      record.refusal = refusal;
+      if (refusal !== undefined) record.refusal = refusal;
       before[run.signal] += record.items;
     }
   }

@@ -16,6 +16,7 @@ export class GroupCommit {
   readonly #records: NewRecord[] = [];
   readonly #waiters: Waiter[] = [];
   readonly #gathered = new Wakeup();
+  #timer: NodeJS.Timeout | undefined;
   #draining: Promise<void> | undefined;
   /** How many were last seen at once. Left alone they settle into two groups that take turns, at twice the syncs. */
   #senders = 1;
@@ -38,10 +39,16 @@ export class GroupCommit {
     await this.#draining;
   }
 
+  #linger(): Promise<void> {
+    this.#timer?.refresh();
+    this.#timer ??= setTimeout(() => this.#gathered.wake(), LINGER_MS);
+    return this.#gathered.wait();
+  }
+
   async #drain(): Promise<void> {
     do {
       const isFull = countFitting(this.#records, this.#maxBytes) < this.#records.length;
-      if (this.#records.length < this.#senders && !isFull) await this.#gathered.wait(undefined, LINGER_MS);
+      if (this.#records.length < this.#senders && !isFull) await this.#linger();
       // Requests that are already readable join too.
       await nextTurn();
       const count = countFitting(this.#records, this.#maxBytes);

@@ -71,7 +71,8 @@ export class Space {
     const now = monotonicMs();
     const seen = this.#seen;
     if (seen && now - seen.at < 10 && seen.free - bytes > (this.#limits.minFree ?? 0) + 128 * MIB) return seen;
-    this.#seen = { ...this.#spool.files.space(this.#spool.directory), at: now };
+    const { free, total } = this.#spool.files.space(this.#spool.directory);
+    this.#seen = { free, total, at: now };
     return this.#seen;
   }
 

@@ -25,6 +25,8 @@ export interface Addon {
   unacknowledgedBytes(fd: number): number;
   /** Time since boot, suspension included. */
   uptimeMs(): number;
+  /** Gives back to the system what malloc has free. */
+  trimMemory(): void;
 }
 
 let loaded: Addon | undefined;

@@ -182,3 +182,23 @@ export class ByteWriter {
     return this;
   }
 }
+
+/** Joins pieces as they come. A lone piece is never copied, and a million tiny ones cost only their bytes. */
+export class Pieces {
+  #first: Buffer | undefined;
+  #all: ByteWriter | undefined;
+
+  get length(): number {
+    return (this.#all ?? this.#first)?.length ?? 0;
+  }
+
+  add(piece: Buffer): void {
+    if (this.#first) this.#all ??= new ByteWriter(this.#first.length + piece.length).raw(this.#first);
+    this.#first ??= piece;
+    this.#all?.raw(piece);
+  }
+
+  joined(): Buffer {
+    return this.#all?.written() ?? this.#first ?? Buffer.alloc(0);
+  }
+}

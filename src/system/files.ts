@@ -45,7 +45,6 @@ export interface Files {
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = fs.constants;
 const PRIVATE_FILE = 0o600;
 const PRIVATE_DIRECTORY = 0o700;
-const open = promisify(fs.open);
 const fsync = promisify(fs.fsync);
 const rename = promisify(fs.rename);
 const unlink = promisify(fs.unlink);
@@ -87,12 +86,11 @@ export const diskFiles: Files = {
   },
 
   async openToWrite(path, which) {
-    const fd = await open(path, O_WRONLY | O_CREAT | (which === "new" ? O_EXCL : 0), PRIVATE_FILE);
+    const fd = fs.openSync(path, O_WRONLY | O_CREAT | (which === "new" ? O_EXCL : 0), PRIVATE_FILE);
     return {
       write: (bytes, position, sync) => addon().write(fd, bytes, position, sync),
       truncate: (size) => fs.ftruncateSync(fd, size),
-      // An error here would only repeat one that a sync has reported, or that the operator chose not to wait for.
-      close: () => fs.close(fd, () => {}),
+      close: () => fs.closeSync(fd),
     };
   },
 

@@ -26,8 +26,9 @@ export function cannotListen(where: string, error: unknown): Failure {
 /** A TCP listener that knows its connections. */
 export class Listener {
   readonly #server: Server;
-  /** The longest idle first. */
-  readonly #sockets = new Set<Socket>();
+  /** With the tick of each one's latest activity. */
+  readonly #sockets = new Map<Socket, number>();
+  #tick = 0;
 
   static async open(options: ListenerOptions, serve: (socket: Socket) => void): Promise<Listener> {
     const listener = new Listener(options, serve);
@@ -45,9 +46,9 @@ export class Listener {
   private constructor({ maxConnections }: ListenerOptions, serve: (socket: Socket) => void) {
     const socketOptions = { noDelay: true, allowHalfOpen: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     this.#server = createServer(socketOptions, (socket) => {
-      const [longestIdle] = this.#sockets;
-      if (longestIdle && this.#sockets.size >= maxConnections) this.#drop(longestIdle);
-      this.#sockets.add(socket);
+      if (this.#sockets.size >= maxConnections)
+        this.#drop([...this.#sockets].reduce((a, b) => (b[1] < a[1] ? b : a))[0]);
+      this.#sockets.set(socket, this.#tick++);
       // A failed socket closes, and whoever serves it sees that.
       socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
       serve(socket);
@@ -55,7 +56,7 @@ export class Listener {
   }
 
   noteActivity(socket: Socket): void {
-    if (this.#sockets.delete(socket)) this.#sockets.add(socket);
+    if (!socket.destroyed) this.#sockets.set(socket, this.#tick++);
   }
 
   stopAccepting(): void {
@@ -64,7 +65,7 @@ export class Listener {
 
   close(): void {
     this.stopAccepting();
-    for (const socket of this.#sockets) this.#drop(socket);
+    for (const socket of this.#sockets.keys()) this.#drop(socket);
   }
 
   #drop(socket: Socket): void {

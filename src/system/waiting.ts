@@ -1,25 +1,28 @@
+import { removeFrom } from "./lists.ts";
+
 /** Lets any number of tasks sleep until something happens. */
 export class Wakeup {
-  #sleepers = new Set<() => void>();
+  // An array: the tables that a busy Set discards stay linked, and drag all that they held into the old generation.
+  readonly #sleepers: (() => void)[] = [];
 
   /** Resolves on `wake`, on `stop` or after `timeoutMs`, whichever is first. It never rejects. */
   wait(stop?: AbortSignal, timeoutMs?: number): Promise<void> {
     if (stop?.aborted) return Promise.resolve();
     return new Promise((resolve) => {
       const finish = (): void => {
-        this.#sleepers.delete(finish);
+        removeFrom(this.#sleepers, finish);
         stop?.removeEventListener("abort", finish);
         clearTimeout(timer);
         resolve();
       };
       const timer = timeoutMs === undefined ? undefined : setTimeout(finish, timeoutMs);
       stop?.addEventListener("abort", finish);
-      this.#sleepers.add(finish);
+      this.#sleepers.push(finish);
     });
   }
 
   wake(): void {
-    for (const finish of this.#sleepers) finish();
+    if (this.#sleepers.length > 0) for (const finish of this.#sleepers.splice(0)) finish();
   }
 }
 

@@ -68,7 +68,7 @@ test("gives back each record with its arrival and its running count", () =>
     fc.bigInt(0n, 2n ** 63n),
     (records, codec, last) => {
       const extent = Object.assign(new Extent(), { last });
-      const expected = records.map((record) => ({ ...extent.extend(record), refusal: undefined }));
+      const expected = records.map((record) => extent.extend(record));
       const withoutSeverity = (list) => list.map(({ severity, ...rest }) => rest);
       const found = readAll(spoolOf(encodeGroups([records], { codec, last })));
       assert.deepEqual(withoutSeverity(found), withoutSeverity(expected));

@@ -71,3 +71,9 @@ export function recordingLog() {
   const write = (line) => void lines.push(line);
   return { lines, info: write, warn: write, error: write };
 }
+
+/** The bytes in pieces, cut at places taken from any numbers. */
+export function cutAt(bytes, numbers) {
+  const places = [0, ...numbers.map((number) => number % (bytes.length + 1)).sort((a, b) => a - b), bytes.length];
+  return places.slice(1).map((end, index) => bytes.subarray(places[index], end));
+}

@@ -4,7 +4,7 @@ import { GRPC_METHOD } from "../../otlp/signal.ts";
 import type { Credentials } from "../../protocols/credentials.ts";
 import { unwrapMessage } from "../../protocols/grpc.ts";
 import { GrpcClient } from "../../protocols/grpc-client.ts";
-import { outcomeOfStatus } from "../../protocols/http-client.ts";
+import { outcomeOfStatus } from "../../protocols/http/client.ts";
 import { gunzip } from "../../protocols/request-server.ts";
 import type { Endpoint } from "../../system/connect.ts";
 import { delivered, type Transport } from "./transport.ts";

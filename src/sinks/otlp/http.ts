@@ -1,7 +1,7 @@
 import { decodePartialSuccess, decodeStatus, partialSuccessFromJson } from "../../otlp/replies.ts";
 import { type BySignal, bySignal, HTTP_PATH } from "../../otlp/signal.ts";
 import type { Credentials } from "../../protocols/credentials.ts";
-import { HttpClient, outcomeOfStatus } from "../../protocols/http-client.ts";
+import { HttpClient, outcomeOfStatus } from "../../protocols/http/client.ts";
 import type { Endpoint } from "../../system/connect.ts";
 import { delivered, type Transport } from "./transport.ts";
 

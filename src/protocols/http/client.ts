@@ -1,10 +1,10 @@
 import type { Agent, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import type { Socket } from "node:net";
-import type { Outcome } from "../delivery/sink.ts";
-import { builtin } from "../system/builtin.ts";
-import { connect, type Endpoint, ProgressWatch } from "../system/connect.ts";
-import { codeOf } from "../system/errors.ts";
-import { gatherReply, writeInPieces } from "./exchange.ts";
+import type { Outcome } from "../../delivery/sink.ts";
+import { builtin } from "../../system/builtin.ts";
+import { connect, type Endpoint, ProgressWatch } from "../../system/connect.ts";
+import { codeOf } from "../../system/errors.ts";
+import { gatherReply, writeInPieces } from "../exchange.ts";
 
 export interface HttpRequest {
   method: string;

@@ -1,0 +1,52 @@
+import { RETRY_AFTER_MS, type Refusal, type RefusalKind } from "../../ingest/refusal.ts";
+
+export interface HttpResponse {
+  status: number;
+  /** Written as they are, so no value may come from a client. */
+  headers: Record<string, string>;
+  body: Buffer | string;
+}
+
+const REASONS: Record<number, string> = {
+  200: "OK",
+  400: "Bad Request",
+  404: "Not Found",
+  405: "Method Not Allowed",
+  408: "Request Timeout",
+  413: "Content Too Large",
+  415: "Unsupported Media Type",
+  429: "Too Many Requests",
+  503: "Service Unavailable",
+};
+
+export const HTTP_STATUS: Record<RefusalKind, number> = {
+  malformed: 400,
+  stalled: 408,
+  "too-large": 413,
+  "rate-limited": 429,
+  unavailable: 503,
+};
+
+export function headersFor(refusal: Refusal): Record<string, string> {
+  return refusal.isRetryable ? { "Retry-After": String(RETRY_AFTER_MS / 1000) } : {};
+}
+
+export function textResponse(status: number, text: string): HttpResponse {
+  return { status, headers: { "Content-Type": "text/plain; charset=utf-8" }, body: `${text}\n` };
+}
+
+/** Nearly every response is one of a few constants, which are encoded once. */
+const usualForm = new WeakMap<HttpResponse, Buffer>();
+
+export function encodeResponse(response: HttpResponse, keepAlive: boolean, withBody: boolean): Buffer {
+  const isUsual = keepAlive && withBody;
+  const known = isUsual && usualForm.get(response);
+  if (known) return known;
+  const body = Buffer.from(response.body);
+  const headers = { ...response.headers, "Content-Length": body.length, ...(!keepAlive && { Connection: "close" }) };
+  const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
+  const head = Buffer.from(`HTTP/1.1 ${response.status} ${REASONS[response.status] ?? ""}\r\n${lines.join("")}\r\n`);
+  const encoded = withBody ? Buffer.concat([head, body]) : head;
+  if (isUsual) usualForm.set(response, encoded);
+  return encoded;
+}

@@ -44,6 +44,7 @@ export async function buildAddon(target: Target, output: string): Promise<void> 
     ...(await compile(target, zstdSources, ZSTD_FLAGS)),
     ...(await compile(target, filesIn(join(ROOT, "native/addon"), ".cc"), [
       "-std=c++17",
+      `-I${join(ROOT, "native/include")}`,
       "-DNAPI_VERSION=8",
       "-DNAPI_CPP_EXCEPTIONS",
       ...WARNINGS_AS_ERRORS,
@@ -51,5 +52,5 @@ export async function buildAddon(target: Target, output: string): Promise<void> 
     ])),
   ];
   const exportOnlyTheEntry = `-Wl,--version-script=${join(ROOT, "native/addon/exports.map")}`;
-  await linkLibrary(target, target.cxx, [...objects, exportOnlyTheEntry, "-pthread"], output);
+  await linkLibrary(target, target.cxx, [...objects, exportOnlyTheEntry, "-pthread", "-ldl"], output);
 }

@@ -27,6 +27,7 @@ static Napi::Object Init(Napi::Env env, Napi::Object exports) {
   ExportChecksum(env, exports);
   ExportCompression(env, exports);
   ExportMappedFile(env, exports);
+  ExportPlugins(env, exports);
   ExportSyncedWrite(env, exports);
   ExportSystemCalls(env, exports);
   return exports;

@@ -19,6 +19,16 @@ export interface Event {
   fields: Fields;
   /** The other resource attributes. Events share this map, so replace it rather than change it. */
   resource: ReadonlyMap<string, Value>;
+  envelope: Envelope | undefined;
+  /** The log record's other fields, such as its trace id, as protobuf. */
+  otherFields: Uint8Array | undefined;
+}
+
+/** The protobuf fields around a log record that an event has no key for, kept so that they can be written back. */
+export interface Envelope {
+  group: Uint8Array;
+  resource: Uint8Array;
+  scope: Uint8Array;
 }
 
 /** The event's keys that OTLP keeps in the resource. */
@@ -30,22 +40,30 @@ export const RESOURCE_KEYS = [
 
 const NO_ATTRIBUTES: ReadonlyMap<string, Value> = new Map();
 
-export function newEvent(message: Value = null): Event {
+/** With `origin`, it is from the same host, service and scope as that. */
+export function newEvent(message: Value = null, origin?: Event): Event {
   return {
     time: 0n,
     observedTime: 0n,
     severity: 0,
     severityText: "",
     message,
-    host: undefined,
-    service: undefined,
-    tag: undefined,
+    host: origin?.host,
+    service: origin?.service,
+    tag: origin?.tag,
     fields: new Map(),
-    resource: NO_ATTRIBUTES,
+    resource: origin?.resource ?? NO_ATTRIBUTES,
+    envelope: origin?.envelope,
+    otherFields: undefined,
   };
 }
 
 /** When it happened, as well as we know. */
 export function timeOf(event: Event): bigint {
   return event.time || event.observedTime;
+}
+
+export function markTruncated(event: Event): Event {
+  event.fields.set("logjet.truncated", true);
+  return event;
 }

@@ -9,6 +9,8 @@ export interface Tally {
 
 export const LOSS_REASONS = {
   missing: "damaged or deleted before delivery",
+  evicted: "dropped to make room",
+  volatile: "still in memory when the daemon stopped",
   rejected: "rejected by the destination, which asked not to be sent them again",
   forgotten: "released by ljd forget",
 } as const;

@@ -1,12 +1,11 @@
 // OTLP/JSON to protobuf. It differs from the stock mapping: ids are hex, and 64-bit numbers must stay exact.
+import { parseKeepingLongNumbers } from "../event/json.ts";
 import { ByteWriter, Malformed } from "../system/bytes.ts";
 import { messageOf } from "../system/errors.ts";
 import { DELIMITED, tag, writeMessage } from "./protobuf.ts";
 import { type Field, MAX_DEPTH, type Message, REQUEST, type Scalar } from "./schema.ts";
 import { SIGNALS, type Signal } from "./signal.ts";
 
-const MAY_HOLD_A_LONG_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|[\d.]+[eE])/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const DECIMAL = /^(-?\d{1,40})(?:\.(\d{1,40}))?(?:[eE]([+-]?\d{1,2}))?$/;
 const DOUBLE = /^(?:-?(?:\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|Infinity)|NaN)$/;
 
@@ -25,13 +24,9 @@ export function requestFromJson(signal: Signal, body: Buffer): Buffer {
   return out.written();
 }
 
-/** JSON.parse would round a nanosecond timestamp, so long numbers are put in quotes first. */
 function parseExactly(text: string): unknown {
   try {
-    const parsed: unknown = JSON.parse(text);
-    if (!MAY_HOLD_A_LONG_NUMBER.test(text)) return parsed;
-    const isLong = (token: string): boolean => token[0] !== '"' && (token.length > 15 || /e/i.test(token));
-    return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isLong(token) ? `"${token}"` : token)));
+    return parseKeepingLongNumbers(text);
   } catch (error) {
     throw new Malformed(`the body is not JSON: ${messageOf(error)}`);
   }

@@ -25,6 +25,7 @@ export interface FileStoreOptions extends SpoolLocation, BlockFormat, SpaceLimit
   fsync: "block" | "interval" | "none";
   syncMs: number;
   keepDelivered: number;
+  onFull: "block" | "drop-oldest";
 }
 
 /** The store of `output: file`: a spool of append-only segments. */
@@ -89,13 +90,21 @@ export class FileStore implements Store {
     return this.#stream.id;
   }
 
+  get newestSeq(): Sequence {
+    return this.#spool.segments.findLast((segment) => segment.lastSeq > 0n)?.lastSeq ?? 0n;
+  }
+
+  get drainedThrough(): Sequence {
+    return this.#readers.drainedThrough;
+  }
+
   get maxRecordBytes(): number {
     // A record must fit an empty spool even if it does not compress.
     return Math.min(MAX_RECORD_BYTES, Math.floor(this.#space.capacity * 0.9) - this.#options.alignment);
   }
 
-  append(record: NewRecord): Promise<void> {
-    return this.#groups.add(record);
+  append(...records: NewRecord[]): Promise<void> {
+    return this.#groups.add(records);
   }
 
   read(seq: Sequence, signal?: Signal): Cursor {
@@ -181,6 +190,12 @@ export class FileStore implements Store {
     if (open && open.lastSeq <= (this.#readers.confirmedThrough() ?? -1n)) this.#closeSegment();
     this.#space.recountQuarantine();
     await this.#retention.makeRoom(() => shortage() !== undefined);
+    if (shortage() && this.#options.onFull === "drop-oldest" && this.#space.wouldFitIfEmpty(bytes, claimant)) {
+      await this.#retention.evict(
+        () => shortage() !== undefined,
+        () => this.#closeSegment(),
+      );
+    }
     const remaining = shortage();
     if (remaining) throw new StoreFull(remaining);
   }

@@ -1,10 +1,11 @@
 import { nextTurn, Wakeup } from "../system/waiting.ts";
-import { countFitting, type NewRecord } from "./record.ts";
+import { type NewRecord, payloadBytes } from "./record.ts";
 
 /** The longest that a group waits for the senders who were in the one before. A lone sender never waits. */
 const LINGER_MS = 2;
 
 interface Waiter {
+  records: NewRecord[];
   resolve(): void;
   reject(error: unknown): void;
 }
@@ -13,7 +14,6 @@ interface Waiter {
 export class GroupCommit {
   readonly #commit: (records: NewRecord[]) => Promise<void>;
   readonly #maxBytes: number;
-  readonly #records: NewRecord[] = [];
   readonly #waiters: Waiter[] = [];
   readonly #gathered = new Wakeup();
   #timer: NodeJS.Timeout | undefined;
@@ -26,17 +26,26 @@ export class GroupCommit {
     this.#maxBytes = maxBytes;
   }
 
-  add(record: NewRecord): Promise<void> {
+  add(records: NewRecord[]): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.#records.push(record);
-      this.#waiters.push({ resolve, reject });
-      if (this.#records.length >= this.#senders) this.#gathered.wake();
+      this.#waiters.push({ records, resolve, reject });
+      if (this.#waiters.length >= this.#senders) this.#gathered.wake();
       this.#draining ??= this.#drain();
     });
   }
 
   async idle(): Promise<void> {
     await this.#draining;
+  }
+
+  /** How many of the waiters go into the next group. */
+  #fitting(): number {
+    let bytes = 0;
+    const over = this.#waiters.findIndex(({ records }) => {
+      bytes += payloadBytes(records);
+      return bytes > this.#maxBytes;
+    });
+    return over < 0 ? this.#waiters.length : Math.max(1, over);
   }
 
   #linger(): Promise<void> {
@@ -47,20 +56,19 @@ export class GroupCommit {
 
   async #drain(): Promise<void> {
     do {
-      const isFull = countFitting(this.#records, this.#maxBytes) < this.#records.length;
-      if (this.#records.length < this.#senders && !isFull) await this.#linger();
+      const isFull = this.#fitting() < this.#waiters.length;
+      if (this.#waiters.length < this.#senders && !isFull) await this.#linger();
       // Requests that are already readable join too.
       await nextTurn();
-      const count = countFitting(this.#records, this.#maxBytes);
-      const waiters = this.#waiters.splice(0, count);
+      const waiters = this.#waiters.splice(0, this.#fitting());
       try {
-        await this.#commit(this.#records.splice(0, count));
+        await this.#commit(waiters.flatMap(({ records }) => records));
         for (const waiter of waiters) waiter.resolve();
       } catch (error) {
         for (const waiter of waiters) waiter.reject(error);
       }
-      this.#senders = count + this.#records.length;
-    } while (this.#records.length > 0);
+      this.#senders = waiters.length + this.#waiters.length;
+    } while (this.#waiters.length > 0);
     this.#draining = undefined;
   }
 }

@@ -1,9 +1,16 @@
 import { addTally, countLoss, emptyTally, LOSS_REASONS, type LossReason, type Tally } from "../ledger/tally.ts";
 import { type BySignal, bySignal, ITEM_NOUN, SIGNALS, type Signal } from "../otlp/signal.ts";
-import type { Log } from "../system/log.ts";
+import { type Log, Tallied } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import type { Extent } from "./head.ts";
-import { earlierOf, type Sequence, type StoredRecord, signalOf } from "./record.ts";
+import { earlierOf, laterOf, type RecordFacts, type Sequence, signalOf } from "./record.ts";
+
+/** The reader that stands for whichever replay client drains. No sink can have its name. */
+export const DRAIN = "_drain";
+
+export function describeReader(name: string): string {
+  return name === DRAIN ? "replay" : `sink "${name}"`;
+}
 
 /** How far a reader has come in one signal. */
 export interface Mark {
@@ -17,6 +24,8 @@ export interface Progress {
   marks: BySignal<Mark>;
   /** Saved with the marks, so that the two agree after any crash. */
   tally: Tally;
+  /** What is found missing up to here was dropped to make room, not damaged. */
+  evictedThrough: Sequence;
 }
 
 export function progressFromStart(itemsBefore: BySignal<number>): Progress {
@@ -24,6 +33,7 @@ export function progressFromStart(itemsBefore: BySignal<number>): Progress {
     signals: SIGNALS,
     marks: bySignal((signal) => ({ seq: 0n, items: itemsBefore[signal] })),
     tally: emptyTally(),
+    evictedThrough: 0n,
   };
 }
 
@@ -33,6 +43,7 @@ export class Position {
   readonly #head: Extent;
   readonly #log: Log;
   readonly #moved: () => void;
+  readonly #losses: Record<string, Tallied> = {};
 
   constructor(progress: Progress, head: Extent, log: Log, moved: () => void) {
     this.progress = progress;
@@ -46,7 +57,7 @@ export class Position {
   }
 
   /** The reader needs no record of this signal up to this one again. `fate` is what became of its items. */
-  confirm(record: StoredRecord, fate: Tally): void {
+  confirm(record: RecordFacts, fate: Tally): void {
     const signal = signalOf(record.type);
     const mark = this.progress.marks[signal];
     if (record.seq <= mark.seq) return;
@@ -59,10 +70,30 @@ export class Position {
     this.#moved();
   }
 
+  /** For a reader that takes all signals in one order: it has had everything up to here. */
+  passThrough(seq: Sequence): void {
+    for (const mark of Object.values(this.progress.marks)) mark.seq = laterOf(mark.seq, seq);
+  }
+
+  /** The items of its signal before this record were delivered, though never confirmed. */
+  creditUpTo({ type, itemsBefore = 0 }: RecordFacts): void {
+    const mark = this.progress.marks[signalOf(type)];
+    this.progress.tally.delivered += Math.max(0, itemsBefore - mark.items);
+    mark.items = Math.max(mark.items, itemsBefore);
+  }
+
+  /** The loss is counted when the reader gets there, since it may have read some of those records already. */
+  noteEviction(through: Sequence): void {
+    if (through <= this.confirmedThrough()) return;
+    this.progress.evictedThrough = through;
+    this.#moved();
+  }
+
   /** The reader has confirmed every record of this signal that could be read. */
   catchUp(signal: Signal): void {
     const wasBehind = this.after(signal) < this.#head.newest[signal];
-    this.#lose(signal, this.#jumpToHead(signal));
+    this.#lose(signal, this.pending(signal));
+    this.#jumpToHead(signal);
     if (wasBehind) this.#moved();
   }
 
@@ -82,7 +113,10 @@ export class Position {
 
   /** Gives up on all that is pending. */
   abandon(reason: LossReason): void {
-    for (const signal of this.progress.signals) countLoss(this.progress.tally, reason, this.#jumpToHead(signal));
+    for (const signal of this.progress.signals) {
+      this.#lose(signal, this.pending(signal), reason);
+      this.#jumpToHead(signal);
+    }
     this.#moved();
   }
 
@@ -93,10 +127,16 @@ export class Position {
     return Math.max(0, passed);
   }
 
-  #lose(signal: Signal, items: number): void {
+  #lose(signal: Signal, items: number, stated?: LossReason): void {
     if (items <= 0) return;
-    countLoss(this.progress.tally, "missing", items);
-    this.#log.warn(`lost ${counted(items, ITEM_NOUN[signal])}: ${LOSS_REASONS.missing}`);
+    const reason = stated ?? (this.after(signal) < this.progress.evictedThrough ? "evicted" : "missing");
+    const key = `${signal} ${reason}`;
+    countLoss(this.progress.tally, reason, items);
+    this.#losses[key] ??= new Tallied(
+      this.#log,
+      (count) => `lost ${counted(count, ITEM_NOUN[signal])}: ${LOSS_REASONS[reason]}`,
+    );
+    this.#losses[key].add(items);
     this.#moved();
   }
 }

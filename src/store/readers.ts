@@ -1,12 +1,14 @@
 import { basename } from "node:path";
 import type { Tally } from "../ledger/tally.ts";
-import { type BySignal, bySignal, type Signal } from "../otlp/signal.ts";
+import { type BySignal, bySignal, SIGNALS, type Signal } from "../otlp/signal.ts";
+import { writeSynced } from "../system/files.ts";
 import { type Log, logAbout } from "../system/log.ts";
 import type { Extent } from "./head.ts";
-import { describePending, Position, type Progress, progressFromStart } from "./position.ts";
+import { DRAIN, describePending, describeReader, Position, type Progress, progressFromStart } from "./position.ts";
 import { earlierOf, type Sequence } from "./record.ts";
 import { SlotFile } from "./slot-file.ts";
 import type { Spool } from "./spool.ts";
+import { readDecimal } from "./stream-state.ts";
 
 const SUFFIX = ".position";
 
@@ -18,6 +20,7 @@ interface Saved {
   signals: readonly Signal[];
   marks: BySignal<{ seq: string; items: number }>;
   tally: Tally;
+  evictedThrough?: string;
   forgotten?: true;
 }
 
@@ -42,7 +45,7 @@ export function findPositions(spool: Spool): FoundPosition[] {
     .list(spool.directory)
     .filter((name) => name.startsWith(prefix) && name.endsWith(SUFFIX))
     .map((name) => name.slice(prefix.length, -SUFFIX.length))
-    .filter((name) => READER_NAME.test(name))
+    .filter((name) => READER_NAME.test(name) || name === DRAIN)
     .map((name) => loadPosition(spool, name));
 }
 
@@ -51,7 +54,17 @@ export function loadPosition(spool: Spool, name: string): FoundPosition {
   const saved = file.load();
   if (!saved) return { name, file, saved };
   const marks = bySignal((signal) => ({ seq: BigInt(saved.marks[signal].seq), items: saved.marks[signal].items }));
-  return { name, file, saved: { ...saved, marks, stream: BigInt(saved.stream), forgotten: saved.forgotten === true } };
+  return {
+    name,
+    file,
+    saved: {
+      ...saved,
+      marks,
+      evictedThrough: BigInt(saved.evictedThrough ?? 0),
+      stream: BigInt(saved.stream),
+      forgotten: saved.forgotten === true,
+    },
+  };
 }
 
 export interface Stream {
@@ -67,6 +80,7 @@ export class Readers {
   readonly #stream: Stream;
   readonly #log: Log;
   readonly #moved: () => void;
+  readonly #drainedAtStart: Sequence;
   readonly #readers = new Map<string, Reader>();
   /** Those that have a file but were not added: sinks that the configuration no longer names. */
   readonly #absent = new Map<string, () => void>();
@@ -76,9 +90,14 @@ export class Readers {
     this.#stream = stream;
     this.#log = log;
     this.#moved = moved;
+    // The plain file has no checksum, so it counts only where there is no position: in the original's spools.
+    const drain = found.find(({ name, saved }) => name === DRAIN && saved?.stream === stream.foundId)?.saved;
+    this.#drainedAtStart = drain
+      ? SIGNALS.map((signal) => drain.marks[signal].seq).reduce(earlierOf)
+      : (readDecimal(spool, "state") ?? 0n);
     for (const each of found) {
       if (!each.saved) log.warn(`${each.file.path} is ruined; that reader starts again at the oldest record`);
-      if (each.saved?.forgotten) continue;
+      if (each.saved?.forgotten || each.name === DRAIN) continue;
       this.#enrol(each);
       this.#absent.set(each.name, () => {});
     }
@@ -86,6 +105,14 @@ export class Readers {
 
   get count(): number {
     return this.#readers.size;
+  }
+
+  get drainedThrough(): Sequence {
+    return this.get(DRAIN)?.confirmedThrough() ?? this.#drainedAtStart;
+  }
+
+  noteEviction(through: Sequence): void {
+    for (const { position } of this.#readers.values()) position.noteEviction(through);
   }
 
   get(name: string): Position | undefined {
@@ -135,7 +162,15 @@ export class Readers {
 
   /** One call at a time. */
   async save(): Promise<void> {
-    for (const [name, reader] of this.#readers) if (reader.unsaved && !this.#absent.has(name)) await this.#save(reader);
+    const drained = this.#readers.get(DRAIN)?.unsaved ? this.drainedThrough : 0n;
+    for (const [name, reader] of this.#readers) {
+      // `ljd forget` may have written an absent reader's file a moment ago.
+      const isReleased = (): boolean =>
+        this.#absent.has(name) && loadPosition(this.#spool, name).saved?.forgotten === true;
+      if (reader.unsaved && !isReleased()) await this.#save(reader);
+    }
+    // The number only grows, so it can be written over itself, which needs no free space.
+    if (drained > 0n) await writeSynced(this.#spool.files, this.#spool.sidecar("state"), Buffer.from(`${drained}\n`));
   }
 
   close(): void {
@@ -144,19 +179,13 @@ export class Readers {
 
   #enrol({ name, file, saved }: FoundPosition): Reader {
     const resumes = saved !== undefined && !saved.forgotten && saved.stream === this.#stream.foundId;
-    const { signals, marks, tally } = resumes
-      ? saved
-      : progressFromStart(this.#spool.itemsBeforeOldest() ?? this.#stream.head.totals);
+    const progress = resumes ? saved : progressFromStart(this.#spool.itemsBeforeOldest() ?? this.#stream.head.totals);
     const moved = (): void => {
       reader.unsaved = true;
       this.#moved();
     };
-    const position = new Position(
-      { signals, marks, tally },
-      this.#stream.head,
-      logAbout(`sink "${name}"`, this.#log),
-      moved,
-    );
+    const position = new Position(progress, this.#stream.head, logAbout(describeReader(name), this.#log), moved);
+    if (name === DRAIN && !resumes) position.passThrough(this.#drainedAtStart);
     const reader = { file, position, unsaved: !resumes || saved.stream !== this.#stream.id, forgotten: false };
     this.#readers.set(name, reader);
     return reader;
@@ -170,7 +199,7 @@ export class Readers {
   }
 
   async #save(reader: Reader): Promise<void> {
-    const { signals, marks, tally } = reader.position.progress;
+    const { signals, marks, tally, evictedThrough } = reader.position.progress;
     reader.unsaved = false;
     try {
       await reader.file.save({
@@ -178,6 +207,7 @@ export class Readers {
         signals,
         marks: bySignal((signal) => ({ seq: `${marks[signal].seq}`, items: marks[signal].items })),
         tally,
+        evictedThrough: `${evictedThrough}`,
         forgotten: reader.forgotten || undefined,
       });
     } catch (error) {

@@ -54,6 +54,9 @@ export interface StoredRecord extends NewRecord {
   flaw?: string;
 }
 
+/** What confirming a record takes. */
+export type RecordFacts = Pick<StoredRecord, "type" | "seq" | "items" | "itemsBefore">;
+
 export function payloadBytes(records: readonly NewRecord[]): number {
   return records.reduce((sum, record) => sum + record.payload.length, 0);
 }

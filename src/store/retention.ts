@@ -1,5 +1,6 @@
 import { messageOf } from "../system/errors.ts";
-import { type Log, Trouble } from "../system/log.ts";
+import { type Log, Tallied, Trouble } from "../system/log.ts";
+import { formatSize } from "../system/text.ts";
 import { Turns } from "../system/waiting.ts";
 import type { Readers } from "./readers.ts";
 import type { Sequence } from "./record.ts";
@@ -25,6 +26,7 @@ export interface RetentionParts {
 export class Retention {
   readonly #parts: RetentionParts;
   readonly #trouble: Trouble;
+  readonly #evictions: Tallied;
   readonly #turns = new Turns();
   #timer: NodeJS.Timeout | undefined;
   #running = false;
@@ -34,6 +36,7 @@ export class Retention {
   constructor(parts: RetentionParts) {
     this.#parts = parts;
     this.#trouble = new Trouble(parts.log);
+    this.#evictions = new Tallied(parts.log, (bytes) => `the spool is full; dropped its oldest ${formatSize(bytes)}`);
   }
 
   start(): Promise<void> {
@@ -50,7 +53,20 @@ export class Retention {
   makeRoom(isShort: () => boolean): Promise<void> {
     return this.#tidy(async () => {
       this.#dropVanished();
-      for (const segment of this.#confirmed()) if (isShort()) await this.#delete(segment);
+      for (const segment of this.#confirmed()) if (isShort()) await this.#deleteConfirmed(segment);
+    });
+  }
+
+  /** Deletes the oldest segments, confirmed or not. `closeOpen` is called if it comes to the one being written. */
+  evict(isShort: () => boolean, closeOpen: () => void): Promise<void> {
+    const { spool, readers, isOpen } = this.#parts;
+    return this.#turns.run(async () => {
+      for (let [oldest] = spool.segments; oldest && isShort(); [oldest] = spool.segments) {
+        if (isOpen(oldest)) closeOpen();
+        readers.noteEviction(oldest.lastSeq);
+        this.#evictions.add(oldest.size);
+        await this.#delete(oldest);
+      }
     });
   }
 
@@ -69,7 +85,7 @@ export class Retention {
       for (const segment of confirmed) {
         if (history <= this.#parts.keepDelivered && segment.size > 0) break;
         history -= segment.size;
-        await this.#delete(segment);
+        await this.#deleteConfirmed(segment);
       }
     });
   }
@@ -97,9 +113,13 @@ export class Retention {
     return spool.segments.slice(0, end < 0 ? undefined : end);
   }
 
+  /** The search that found it trusts the segments to be in order. A deletion must not. */
+  async #deleteConfirmed(segment: Segment): Promise<void> {
+    if (segment.lastSeq <= (this.#through ?? 0n)) await this.#delete(segment);
+  }
+
   async #delete(segment: Segment): Promise<void> {
     const { spool, checkpoint } = this.#parts;
-    if (segment.lastSeq > (this.#through ?? 0n)) return;
     // On a file system that cannot overwrite in place, only this deletion makes room for the checkpoint.
     if (segment === spool.segments.at(-1)) await checkpoint().catch(() => {});
     if (!segment.isForeign()) await spool.files.remove(segment.path);

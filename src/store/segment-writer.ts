@@ -1,7 +1,7 @@
 import { codeOf } from "../system/errors.ts";
 import type { WritableFile } from "../system/files.ts";
 import type { Sequence } from "./record.ts";
-import type { Segment, Tail } from "./segment.ts";
+import { Segment, type Tail } from "./segment.ts";
 import type { Spool } from "./spool.ts";
 
 interface OpenSegment {
@@ -75,7 +75,7 @@ export class SegmentWriter {
 
   async #create(): Promise<OpenSegment> {
     for (let number = this.lastNumber + 1; ; number++) {
-      const segment = this.#spool.segmentNumbered(number);
+      const segment = new Segment(number, this.#spool);
       try {
         const file = await this.#spool.files.openToWrite(segment.path, "new");
         segment.publish(0, 0n);

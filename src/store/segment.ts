@@ -7,6 +7,7 @@ import type { Allocate } from "./store.ts";
 
 /** How a segment reaches its file. A file that is gone has size 0. */
 export interface SegmentAccess {
+  pathOf(segment: Segment): string;
   sizeOf(segment: Segment): number;
   open(segment: Segment): ReadableFile;
 }
@@ -33,15 +34,18 @@ const NEAR_BYTES = 32 * 1024;
 /** One file of blocks. Nothing about it is read until it is asked for. */
 export class Segment {
   readonly number: number;
-  readonly path: string;
   readonly #access: SegmentAccess;
   #size: number | undefined;
   #lastSeq: Sequence | undefined;
 
-  constructor(number: number, path: string, access: SegmentAccess) {
+  constructor(number: number, access: SegmentAccess) {
     this.number = number;
-    this.path = path;
     this.#access = access;
+  }
+
+  /** Not kept, since a backlog can be tens of thousands of segments. */
+  get path(): string {
+    return this.#access.pathOf(this);
   }
 
   /** As far as readers may go, which is not as far as a write in progress has come. */

@@ -57,6 +57,12 @@ export class Space {
     return undefined;
   }
 
+  /** If not, as when another program has filled the disk, dropping records would gain nothing. */
+  wouldFitIfEmpty(bytes: number, claimant: Claimant): boolean {
+    const segmentBytes = this.#dataBytes() - (this.#quarantined ?? 0);
+    return this.shortage(bytes - segmentBytes, claimant) === undefined;
+  }
+
   /** Call before the segment leaves the spool's list. */
   subtract(segment: Segment): void {
     if (this.#closed && segment.number <= this.#closed.through) this.#closed.bytes -= onDisk(segment.size);

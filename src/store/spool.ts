@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { type BySignal, bySignal } from "../otlp/signal.ts";
 import { codeOf } from "../system/errors.ts";
 import type { Files, ReadableFile } from "../system/files.ts";
+import { firstIndexWhere } from "../system/lists.ts";
 import type { Log } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import type { Damage } from "./block-reader.ts";
@@ -61,12 +62,12 @@ export class Spool implements SegmentAccess, SpoolLocation {
       .list(this.directory)
       .flatMap((name) => this.#numberOf(name) ?? [])
       .sort((a, b) => a - b)
-      .map((number) => known.get(number) ?? this.segmentNumbered(number));
+      .map((number) => known.get(number) ?? new Segment(number, this));
   }
 
-  segmentNumbered(number: number): Segment {
+  pathOf({ number }: Segment): string {
     const name = this.#onlyFile ?? `${this.#stem}${number === 0 ? "" : `-${number}`}${SEGMENT_EXTENSION}`;
-    return new Segment(number, join(this.directory, name), this);
+    return join(this.directory, name);
   }
 
   sidecar(suffix: string): string {
@@ -157,13 +158,7 @@ export class Spool implements SegmentAccess, SpoolLocation {
   }
 
   #firstWhere(holds: (segment: Segment) => boolean): number {
-    let low = 0;
-    for (let high = this.segments.length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      if (holds(this.segments[middle] as Segment)) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    return firstIndexWhere(this.segments.length, (index) => holds(this.segments[index] as Segment));
   }
 }
 

@@ -13,8 +13,12 @@ export interface Store {
   readonly streamId: bigint;
   readonly head: Head;
   readonly maxRecordBytes: number;
-  /** Rejects if the store is full or failing, and then has kept nothing. `payload` may be reused once it settles. */
-  append(record: NewRecord): Promise<void>;
+  /** The sequence of the newest record that it holds, or 0. */
+  readonly newestSeq: Sequence;
+  /** A replay client is never sent a record up to here again. */
+  readonly drainedThrough: Sequence;
+  /** Rejects if the store is full or failing, and then has kept none. Payloads may be reused once it settles. */
+  append(...records: NewRecord[]): Promise<void>;
   /** The records after `seq`, of one signal or of all. */
   read(seq: Sequence, signal?: Signal): Cursor;
   /** Records now wait for this reader. It resumes where it was, or else at the oldest record. */

@@ -9,6 +9,27 @@ export interface MappedFile {
   unmap(): void;
 }
 
+export interface PluginFacts {
+  isActive: boolean;
+  /** A required function that it lacks. */
+  missing?: string;
+  /** The rest are from its descriptor, if it has one. */
+  major?: number;
+  minor?: number;
+  name?: string;
+  displayName?: string;
+}
+
+/** A failure is the plugin's own message; success is an empty one. */
+export interface PluginContext {
+  feed(bytes: Uint8Array): string;
+  /** Starts the plugin's thread, which frees the context at its end. `notify` gets nothing for records, and at last the outcome. */
+  fetch(notify: (failure?: string) => void): void;
+  /** What it has called back with since the last take. */
+  take(): Buffer;
+  free(): void;
+}
+
 export interface Addon {
   /** CRC-32C of a range, continuing from `soFar` (0 to begin). */
   crc32c(bytes: Uint8Array, start: number, end: number, soFar: number): number;
@@ -19,6 +40,9 @@ export interface Addon {
   /** Writes, and syncs if asked, off the event loop. `bytes` must not change meanwhile. */
   write(fd: number, bytes: Uint8Array, position: number, sync: boolean): Promise<void>;
   MappedFile: new (fd: number) => MappedFile;
+  /** Loads the library, which runs its code. */
+  describePlugin(path: string): PluginFacts;
+  PluginContext: new (path: string) => PluginContext;
   /** False if another process holds the lock. It ends when `fd` is closed, however the process ends. */
   tryLock(fd: number): boolean;
   /** What the kernel has taken for a TCP socket and the peer has yet to acknowledge. */

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { hostname } from "node:os";
 
 export interface Address {
   host: string;
@@ -24,4 +25,9 @@ export function isFromAnotherHost({ remoteAddress, localAddress }: Socket): bool
 
 export function peerOf({ remoteAddress, remotePort }: Socket): string {
   return remoteAddress ? formatAddress({ host: remoteAddress, port: remotePort ?? 0 }) : "a local client";
+}
+
+/** The host that a message is from, if it does not say. */
+export function senderOf({ remoteAddress }: { remoteAddress?: string }): string {
+  return remoteAddress?.replace(/^::ffff:(?=\d+\.)/, "") ?? hostname();
 }

@@ -3,6 +3,9 @@
 /** The bytes do not follow their format. The message says how. */
 export class Malformed extends Error {}
 
+/** The bytes, or what they unpack to, are over a limit. */
+export class TooLarge extends Malformed {}
+
 export class ByteReader {
   readonly bytes: Buffer;
   offset: number;
@@ -200,5 +203,37 @@ export class Pieces {
 
   joined(): Buffer {
     return this.#all?.written() ?? this.#first ?? Buffer.alloc(0);
+  }
+}
+
+/** Bytes that have come in and are not yet a whole frame. A frame costs time in proportion to its size, however it was cut up. */
+export class ByteQueue {
+  #front: Buffer = Buffer.alloc(0);
+  #behind = new Pieces();
+
+  get length(): number {
+    return this.#front.length + this.#behind.length;
+  }
+
+  push(bytes: Buffer): void {
+    if (this.length === 0) this.#front = bytes;
+    else this.#behind.add(bytes);
+  }
+
+  /** At least the first `count` bytes, or undefined if there are not that many yet. */
+  peek(count: number): Buffer | undefined {
+    if (this.length < count) return undefined;
+    if (this.#front.length < count) {
+      const behind = this.#behind.joined();
+      this.#front = this.#front.length === 0 ? behind : Buffer.concat([this.#front, behind]);
+      this.#behind = new Pieces();
+    }
+    return this.#front;
+  }
+
+  take(count: number): Buffer | undefined {
+    const front = this.peek(count);
+    if (front) this.#front = front.subarray(count);
+    return front?.subarray(0, count);
   }
 }

@@ -20,11 +20,21 @@ const KEEP_ALIVE_MS = 60_000;
 /** Node's own 250 ms would give up on every address but the last, on a link with a long round trip. */
 const TIME_FOR_EACH_ADDRESS_MS = 3000;
 
-/** `protocol` is offered in the TLS handshake. The caller must listen for the socket's errors at once. */
-export async function connect(endpoint: Endpoint, stop: AbortSignal, protocol?: string): Promise<Socket> {
+export interface Connecting {
+  /** Offered in the TLS handshake. */
+  protocol?: string;
+  keepAliveMs?: number;
+}
+
+/** The caller must listen for the socket's errors at once. */
+export async function connect(
+  endpoint: Endpoint,
+  stop: AbortSignal,
+  { protocol, keepAliveMs = KEEP_ALIVE_MS }: Connecting = {},
+): Promise<Socket> {
   const { host, port, tls, timeoutMs } = endpoint;
   const options = { host, port, noDelay: true, autoSelectFamilyAttemptTimeout: TIME_FOR_EACH_ADDRESS_MS };
-  let socket = connectTcp(options).setKeepAlive(true, KEEP_ALIVE_MS);
+  let socket = connectTcp(options).setKeepAlive(true, keepAliveMs);
   const timer = setTimeout(
     () => socket.destroy(new Error("timed out connecting")),
     timeoutMs || DEFAULT_CONNECT_TIMEOUT_MS,

@@ -3,9 +3,16 @@ import { type AddressInfo, createServer, type Server, type Socket } from "node:n
 import { type Address, formatAddress } from "./address.ts";
 import { codeOf, Failure, messageOf } from "./errors.ts";
 import type { Log } from "./log.ts";
+import { type ServerTls, tlsAcceptor } from "./tls.ts";
 
-export interface ListenerOptions {
+export interface ListenOn {
   address: Address;
+  tls: ServerTls | undefined;
+  /** Agreed in the TLS handshake. */
+  protocol?: string;
+}
+
+export interface ListenerOptions extends ListenOn {
   /** Past this, a new connection closes the one that has been idle longest. */
   maxConnections: number;
   log: Log;
@@ -43,20 +50,34 @@ export class Listener {
     return listener;
   }
 
-  private constructor({ maxConnections }: ListenerOptions, serve: (socket: Socket) => void) {
+  private constructor({ maxConnections, tls, protocol, log }: ListenerOptions, serve: (socket: Socket) => void) {
+    const serveSecured = (secured: Socket): void => {
+      // From now on the TLS socket stands for the TCP one beneath it.
+      this.#sockets.delete((secured as Socket & { _parent: Socket })._parent);
+      serve(this.#track(secured));
+    };
+    const accept = tls ? tlsAcceptor(tls, protocol, log, serveSecured) : serve;
     const socketOptions = { noDelay: true, allowHalfOpen: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     this.#server = createServer(socketOptions, (socket) => {
       if (this.#sockets.size >= maxConnections)
         this.#drop([...this.#sockets].reduce((a, b) => (b[1] < a[1] ? b : a))[0]);
-      this.#sockets.set(socket, this.#tick++);
-      // A failed socket closes, and whoever serves it sees that.
-      socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
-      serve(socket);
+      accept(this.#track(socket));
     });
   }
 
   noteActivity(socket: Socket): void {
     if (!socket.destroyed) this.#sockets.set(socket, this.#tick++);
+  }
+
+  /** It is never the one that is closed to make room, however long it is idle. */
+  protect(socket: Socket): void {
+    if (!socket.destroyed) this.#sockets.set(socket, Number.POSITIVE_INFINITY);
+  }
+
+  #track(socket: Socket): Socket {
+    this.noteActivity(socket);
+    // A failed socket closes, and whoever serves it sees that.
+    return socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
   }
 
   stopAccepting(): void {

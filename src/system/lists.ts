@@ -6,3 +6,14 @@ export function removeFrom<T>(list: T[], item: T): boolean {
   if (index < list.length) list[index] = last;
   return true;
 }
+
+/** Binary search, for a test that fails up to some index and holds from there on. `length` if it never holds. */
+export function firstIndexWhere(length: number, holds: (index: number) => boolean): number {
+  let low = 0;
+  for (let high = length; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

@@ -52,3 +52,32 @@ export class Trouble {
     this.#cause = undefined;
   }
 }
+
+const TALLY_INTERVAL_MS = 5000;
+
+/** Something that may happen thousands of times a second. The first is logged at once, and the rest as sums. */
+export class Tallied {
+  readonly #log: Log;
+  readonly #describe: (count: number) => string;
+  #unreported = 0;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(log: Log, describe: (count: number) => string) {
+    this.#log = log;
+    this.#describe = describe;
+  }
+
+  add(count: number): void {
+    this.#unreported += count;
+    if (!this.#timer) this.flush();
+  }
+
+  flush(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#unreported === 0) return;
+    this.#log.warn(this.#describe(this.#unreported));
+    this.#unreported = 0;
+    this.#timer = setTimeout(() => this.flush(), TALLY_INTERVAL_MS).unref();
+  }
+}

@@ -1,9 +1,10 @@
 // Every TLS connection, in or out, is set up here. There is no way to turn verification off.
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { isIP, type Socket } from "node:net";
-import type { SecureContext, TLSSocket } from "node:tls";
+import type { SecureContext, SecureContextOptions, TLSSocket } from "node:tls";
 import { builtin } from "./builtin.ts";
 import { codeOf, messageOf } from "./errors.ts";
+import { type Log, Trouble } from "./log.ts";
 
 export interface TlsFiles {
   caFile?: string;
@@ -15,40 +16,97 @@ export interface ClientTls extends TlsFiles {
   serverName?: string;
 }
 
-const SYSTEM_BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
-
-export function createContext({ caFile, certFile, keyFile }: TlsFiles): SecureContext {
-  const [ca, cert, key] = [caFile, certFile, keyFile].map((path) => path && readFileSync(path, "utf8"));
-  return builtin("node:tls").createSecureContext({ ca, cert, key, minVersion: "TLSv1.2" });
+export interface ServerTls extends TlsFiles {
+  requireClientCert?: boolean;
 }
 
-/** A context that is made anew when one of its files changes, so that renewed certificates need no restart. */
-class FreshContext {
-  readonly #files: TlsFiles;
-  #cached: { version: string; context: SecureContext } | undefined;
+const HANDSHAKE_TIMEOUT_MS = 30_000;
 
-  constructor(files: TlsFiles) {
-    this.#files = files;
-  }
+const SYSTEM_BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 
-  get(): SecureContext {
-    const { caFile, certFile, keyFile } = this.#files;
+function contextOptions({ caFile, certFile, keyFile }: TlsFiles): SecureContextOptions {
+  const [ca, cert, key] = [caFile, certFile, keyFile].map(
+    (path) => path && new TextDecoder().decode(readFileSync(path)),
+  );
+  return { ca, cert, key, minVersion: "TLSv1.2" };
+}
+
+export function createContext(files: TlsFiles): SecureContext {
+  return builtin("node:tls").createSecureContext(contextOptions(files));
+}
+
+/** What `make` gives, made anew when one of the files has changed, so that a renewed certificate needs no restart. */
+function keptFresh<T>({ caFile, certFile, keyFile }: TlsFiles, make: () => T): () => T {
+  let cached: { version: string; made: T } | undefined;
+  return () => {
     const stats = [caFile, certFile, keyFile].map((path) => (path ? statSync(path) : undefined));
     const version = stats.map((each) => `${each?.ino}:${each?.size}:${each?.ctimeMs}`).join();
-    if (this.#cached?.version !== version) this.#cached = { version, context: createContext(this.#files) };
-    return this.#cached.context;
-  }
+    if (cached?.version !== version) cached = { version, made: make() };
+    return cached.made;
+  };
+}
+
+/** Gives the function that takes a new TCP connection through the handshake. `serve` gets only those that pass. */
+export function tlsAcceptor(
+  options: ServerTls,
+  protocol: string | undefined,
+  log: Log,
+  serve: (socket: TLSSocket) => void,
+): (socket: Socket) => void {
+  const { requireClientCert = false } = options;
+  const refusals = new Trouble(log);
+  const renewal = new Trouble(log);
+  const freshServer = keptFresh(options, () =>
+    builtin("node:tls")
+      .createServer({
+        ...contextOptions(options),
+        ALPNProtocols: protocol ? [protocol] : undefined,
+        requestCert: requireClientCert,
+        rejectUnauthorized: true,
+        handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+      })
+      .on("secureConnection", serve)
+      .on("tlsClientError", (error, socket) => {
+        const { authorizationError } = socket;
+        const why = explainTls(
+          authorizationError
+            ? Object.assign(new Error(String(authorizationError)), { code: authorizationError })
+            : error,
+        );
+        if (why) refusals.report(why, `refused a client: ${why}`);
+        socket.destroy();
+      }),
+  );
+  let server = freshServer();
+  return (socket) => {
+    try {
+      server = freshServer();
+      renewal.clear("the new certificate is in use");
+    } catch (error) {
+      // A certificate and its key are replaced one after the other.
+      renewal.report(`still using the old certificate: ${explainTls(error) ?? messageOf(error)}`);
+    }
+    server.emit("connection", socket);
+  };
 }
 
 export class TlsClient {
-  readonly #context: FreshContext;
+  #context: () => SecureContext;
   readonly #serverName: string | undefined;
 
   constructor(options: ClientTls) {
     // With no bundle on the system either, the roots built into the runtime apply.
     const caFile = options.caFile ?? process.env.SSL_CERT_FILE ?? SYSTEM_BUNDLES.find(existsSync);
-    this.#context = new FreshContext({ ...options, caFile });
+    const files = { ...options, caFile };
+    this.#context = keptFresh(files, () => createContext(files));
     this.#serverName = options.serverName;
+  }
+
+  /** The same trust and identity, which cost megabytes, for a peer with a name of its own. */
+  expecting(serverName: string | undefined): TlsClient {
+    const client = new TlsClient({ serverName: serverName ?? this.#serverName });
+    client.#context = this.#context;
+    return client;
   }
 
   /** Starts the handshake. The result emits `secureConnect` or `error`. */
@@ -58,7 +116,7 @@ export class TlsClient {
       socket,
       host: name,
       servername: isIP(name) ? undefined : name,
-      secureContext: this.#context.get(),
+      secureContext: this.#context(),
       ALPNProtocols: protocol ? [protocol] : undefined,
       // Stated, so that no environment variable can override it.
       rejectUnauthorized: true,

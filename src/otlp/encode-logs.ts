@@ -1,0 +1,115 @@
+import { type Event, RESOURCE_KEYS } from "../event/event.ts";
+import { ByteWriter } from "../system/bytes.ts";
+import { DELIMITED, FIXED64, tag, VARINT } from "./protobuf.ts";
+import { writeAttribute, writeValue } from "./values.ts";
+import type { Summary } from "./walk.ts";
+
+export const LOG_RECORD = {
+  time: tag(1, FIXED64),
+  severityNumber: tag(2, VARINT),
+  severityText: tag(3, DELIMITED),
+  body: tag(5, DELIMITED),
+  attribute: tag(6, DELIMITED),
+  observedTime: tag(11, FIXED64),
+  eventName: tag(12, DELIMITED),
+} as const;
+
+const FIRST = tag(1, DELIMITED);
+const SECOND = tag(2, DELIMITED);
+
+/** What closing a group can add to the length so far. */
+const CLOSING_BYTES = 8;
+
+export interface EncodedLogs extends Summary {
+  payload: Buffer;
+}
+
+/** Builds one logs request. Events in a row that have the same origin share a resource and a scope. */
+export class LogsEncoder {
+  readonly #out: ByteWriter;
+  readonly #summary: Summary = { items: 0, time: 0n, severity: 0 };
+  #origin: Event | undefined;
+  #groupStart = 0;
+  #scopeStart = 0;
+
+  constructor(capacity?: number) {
+    this.#out = new ByteWriter(capacity);
+  }
+
+  get items(): number {
+    return this.#summary.items;
+  }
+
+  get bytes(): number {
+    return this.#out.length;
+  }
+
+  /** Adds nothing, and returns false, if the request would pass `maxBytes`. */
+  add(event: Event, maxBytes: number = Number.POSITIVE_INFINITY): boolean {
+    const out = this.#out;
+    const startsGroup = !this.#origin || !haveSameOrigin(this.#origin, event);
+    if (startsGroup) this.#closeGroup();
+    const before = out.length;
+    if (startsGroup) this.#openGroup(event);
+    writeRecord(out, event);
+    if (out.length + CLOSING_BYTES > maxBytes) {
+      out.length = before;
+      if (startsGroup) this.#origin = undefined;
+      return false;
+    }
+    const summary = this.#summary;
+    summary.items++;
+    summary.time ||= event.time || event.observedTime;
+    if (event.severity > summary.severity && event.severity <= 24) summary.severity = event.severity;
+    return true;
+  }
+
+  finish(): EncodedLogs {
+    this.#closeGroup();
+    const { items, time, severity } = this.#summary;
+    return { payload: this.#out.written(), items, time, severity };
+  }
+
+  #openGroup(event: Event): void {
+    const out = this.#out;
+    const { envelope } = event;
+    this.#origin = event;
+    this.#groupStart = out.byte(FIRST).begin();
+    const resource = out.byte(FIRST).begin();
+    for (const [key, attribute] of RESOURCE_KEYS)
+      if (event[key] !== undefined) writeAttribute(out, 1, attribute, event[key]);
+    for (const [key, value] of event.resource) writeAttribute(out, 1, key, value);
+    if (envelope) out.raw(envelope.resource);
+    out.finish(resource);
+    if (envelope) out.raw(envelope.group);
+    this.#scopeStart = out.byte(SECOND).begin();
+    if (envelope) out.raw(envelope.scope);
+  }
+
+  #closeGroup(): void {
+    if (this.#origin) this.#out.finish(this.#scopeStart).finish(this.#groupStart);
+    this.#origin = undefined;
+  }
+}
+
+function haveSameOrigin(a: Event, b: Event): boolean {
+  return (
+    a.service === b.service &&
+    a.host === b.host &&
+    a.tag === b.tag &&
+    a.resource === b.resource &&
+    a.envelope === b.envelope
+  );
+}
+
+function writeRecord(out: ByteWriter, event: Event): void {
+  const start = out.byte(SECOND).begin();
+  if (event.time !== 0n) out.byte(LOG_RECORD.time).uint64(event.time);
+  if (event.observedTime !== 0n) out.byte(LOG_RECORD.observedTime).uint64(event.observedTime);
+  if (event.severity > 0) out.byte(LOG_RECORD.severityNumber).varint(event.severity);
+  if (event.severityText !== "") out.byte(LOG_RECORD.severityText).text(event.severityText);
+  if (event.message !== null) writeValue(out, 5, event.message);
+  for (const [key, value] of event.fields) writeAttribute(out, 6, key, value);
+  if (event.otherFields) out.raw(event.otherFields);
+  out.finish(start);
+}

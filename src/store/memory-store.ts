@@ -1,0 +1,187 @@
+import { bySignal, ITEM_NOUN, SIGNALS, type Signal } from "../otlp/signal.ts";
+import { firstIndexWhere } from "../system/lists.ts";
+import { type Log, logAbout, Trouble } from "../system/log.ts";
+import { counted } from "../system/text.ts";
+import { MAX_RECORD_BYTES } from "./block-writer.ts";
+import { Extent, Head } from "./head.ts";
+import { DRAIN, describeReader, Position, progressFromStart } from "./position.ts";
+import { countFitting, earlierOf, type NewRecord, type Sequence, type StoredRecord, signalOf } from "./record.ts";
+import { type Cursor, type Store, StoreFull } from "./store.ts";
+import { newStreamId } from "./stream-state.ts";
+
+/** A record's type, sequence, time and length. */
+const RECORD_OVERHEAD = 21;
+const READ_BYTES = 64 * 1024;
+const READ_RECORDS = 512;
+
+export interface MemoryStoreOptions {
+  /** The bound on the tail. */
+  limit: { bytes: number } | { records: number };
+  /** The first records sit ahead of the tail, outside its bound. */
+  keep: number;
+}
+
+/** Records in order, from which the oldest can be taken without moving the rest each time. */
+class Queue {
+  #items: (StoredRecord | undefined)[] = [];
+  #start = 0;
+
+  get length(): number {
+    return this.#items.length - this.#start;
+  }
+
+  at(index: number): StoredRecord | undefined {
+    return this.#items[this.#start + index];
+  }
+
+  push(record: StoredRecord): void {
+    this.#items.push(record);
+  }
+
+  shift(): StoredRecord {
+    const record = this.#items[this.#start] as StoredRecord;
+    this.#items[this.#start++] = undefined;
+    if (this.#start > this.length) [this.#items, this.#start] = [this.#items.slice(this.#start), 0];
+    return record;
+  }
+
+  after(seq: Sequence, most: number): StoredRecord[] {
+    const start = firstIndexWhere(this.length, (index) => (this.at(index) as StoredRecord).seq > seq) + this.#start;
+    return this.#items.slice(start, start + most) as StoredRecord[];
+  }
+}
+
+/** The store of `output: buffer`: a ring in memory, which ends with the process. */
+export class MemoryStore implements Store {
+  readonly streamId = newStreamId();
+  readonly head = new Head();
+  readonly maxRecordBytes = MAX_RECORD_BYTES;
+  /** Items that rotated out before anyone had confirmed them. */
+  readonly evicted = bySignal(() => 0);
+  readonly #options: MemoryStoreOptions;
+  readonly #log: Log;
+  readonly #trouble: Trouble;
+  readonly #kept = new Queue();
+  readonly #tail = new Queue();
+  readonly #sinks: Position[] = [];
+  #drain: Position | undefined;
+  #tailWeight = 0;
+
+  constructor(options: MemoryStoreOptions, log: Log) {
+    this.#options = options;
+    this.#log = log;
+    this.#trouble = new Trouble(log);
+  }
+
+  get drainedThrough(): Sequence {
+    return this.#drain?.confirmedThrough() ?? 0n;
+  }
+
+  get newestSeq(): Sequence {
+    return (this.#tail.at(this.#tail.length - 1) ?? this.#kept.at(this.#kept.length - 1))?.seq ?? 0n;
+  }
+
+  async append(...records: NewRecord[]): Promise<void> {
+    this.#removeDrained();
+    if (!this.#hasRoomFor(records)) {
+      const reason = "the buffer is full of records that a sink has yet to deliver";
+      this.#trouble.report(reason, `${reason}; refusing records until that clears`);
+      throw new StoreFull(reason);
+    }
+    const next = new Extent().copyFrom(this.head);
+    for (const record of records) {
+      const stored = next.extend(record);
+      // Not from the shared pool, where one small record would keep a whole slab alive.
+      stored.payload = Buffer.allocUnsafeSlow(record.payload.length).fill(record.payload);
+      this.#tail.push(stored);
+      this.#tailWeight += this.#weightOf(stored);
+    }
+    this.#refillKept();
+    while (this.#tailWeight > this.#limit && this.#tail.length > 1) this.#rotateOut();
+    this.head.publish(next);
+  }
+
+  read(seq: Sequence, signal?: Signal): Cursor {
+    let after = seq;
+    return {
+      next: () => {
+        const kept = this.#kept.after(after, READ_RECORDS);
+        const found = kept.length > 0 ? kept : this.#tail.after(after, READ_RECORDS);
+        const records = found.slice(0, countFitting(found, READ_BYTES));
+        after = records.at(-1)?.seq ?? after;
+        return records.length > 0 ? records.filter(({ type }) => !signal || signalOf(type) === signal) : undefined;
+      },
+    };
+  }
+
+  addReader(name: string, signals: readonly Signal[]): Position {
+    const progress = { ...progressFromStart(bySignal(() => 0)), signals };
+    const position = new Position(progress, this.head, logAbout(describeReader(name), this.#log), () => {});
+    if (name === DRAIN) this.#drain = position;
+    else this.#sinks.push(position);
+    return position;
+  }
+
+  async start(): Promise<void> {}
+
+  async close(): Promise<void> {
+    const rotated = SIGNALS.filter((signal) => this.evicted[signal] > 0);
+    for (const signal of rotated)
+      this.#log.info(`${counted(this.evicted[signal], ITEM_NOUN[signal])} rotated out of the buffer`);
+    for (const position of this.#sinks) position.abandon("volatile");
+  }
+
+  get #limit(): number {
+    const { limit } = this.#options;
+    return "bytes" in limit ? limit.bytes : limit.records;
+  }
+
+  #weightOf({ payload }: NewRecord): number {
+    return "bytes" in this.#options.limit ? RECORD_OVERHEAD + payload.length : 1;
+  }
+
+  #deliveredThrough(): Sequence {
+    return this.#sinks.map((position) => position.confirmedThrough()).reduce(earlierOf, this.head.last);
+  }
+
+  #hasRoomFor(records: NewRecord[]): boolean {
+    if (this.#sinks.length === 0) return true;
+    const forTail = records.slice(Math.max(0, this.#options.keep - this.#kept.length));
+    let weight = forTail.reduce((sum, record) => sum + this.#weightOf(record), this.#tailWeight);
+    const delivered = this.#deliveredThrough();
+    for (let index = 0; weight > this.#limit; index++) {
+      const oldest = this.#tail.at(index);
+      if (!oldest) return forTail.length <= 1;
+      if (oldest.seq > delivered) return false;
+      weight -= this.#weightOf(oldest);
+    }
+    return true;
+  }
+
+  #removeDrained(): void {
+    if (!this.#drain) return;
+    const through = earlierOf(this.drainedThrough, this.#deliveredThrough());
+    const isDone = (queue: Queue): boolean => queue.length > 0 && (queue.at(0) as StoredRecord).seq <= through;
+    while (isDone(this.#kept)) this.#kept.shift();
+    while (isDone(this.#tail)) this.#takeOldest();
+    this.#refillKept();
+  }
+
+  #refillKept(): void {
+    while (this.#kept.length < this.#options.keep && this.#tail.length > 0) this.#kept.push(this.#takeOldest());
+  }
+
+  #takeOldest(): StoredRecord {
+    const record = this.#tail.shift();
+    this.#tailWeight -= this.#weightOf(record);
+    return record;
+  }
+
+  #rotateOut(): void {
+    const { type, seq, items } = this.#takeOldest();
+    if (this.#sinks.length > 0 && !this.#drain) return;
+    this.evicted[signalOf(type)] += items;
+    this.#drain?.noteEviction(seq);
+    this.#trouble.report("the buffer is full; its oldest records now rotate out");
+  }
+}

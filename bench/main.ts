@@ -6,6 +6,7 @@ import type { Contender } from "./contenders/contender.ts";
 import { fluentBit } from "./contenders/fluent-bit.ts";
 import { logjet } from "./contenders/logjet.ts";
 import { loadCorpus } from "./corpus.ts";
+import { drainTrial, fleetTrial, latencyTrial } from "./replay-trials.ts";
 import { backlogTrial, diskTrial, type Figures, relayTrial } from "./trial.ts";
 import { GRPC_BATCHES, HTTP_BATCHES, HTTP_SINGLES } from "./works/otlp.ts";
 
@@ -46,6 +47,9 @@ const TRIALS: Trial[] = [
     run: (contender) => backlogTrial(contender, HTTP_BATCHES, corpus, megabytes * 1e6 * scale),
     solo: true,
   })),
+  { name: "Drain over a 100 ms round trip", run: () => drainTrial(corpus, 100_000 * scale), solo: true },
+  { name: "From a request to a live replay client", run: () => latencyTrial(corpus, 5000 * scale), solo: true },
+  { name: "One bridge, 200 appliances", run: () => fleetTrial(corpus, 200, 5000 * scale), solo: true },
 ];
 
 const median = (numbers: number[]) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];

@@ -45,7 +45,7 @@ async function staged(
   }
 }
 
-async function allArrive(destination: Destination, records: number, checksum?: number): Promise<void> {
+export async function allArrive(destination: Destination, records: number, checksum?: number): Promise<void> {
   await until(
     () => destination.records >= records,
     () => `${records} records; ${destination.records} arrived`,

@@ -2,7 +2,7 @@
 # Installs the Debian packages that the tests need, if any is missing.
 set -eu
 
-packages="clang-format curl g++ iproute2 openssl strace util-linux bsdutils zstd"
+packages="rsyslog clang-format curl g++ iproute2 openssl strace util-linux bsdutils zstd"
 
 if ! command -v dpkg-query >/dev/null; then
   echo "Not a Debian system: the tests need the equivalents of: $packages" >&2

@@ -1,3 +1,4 @@
+import { stderrLog } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import type { Command } from "./command.ts";
 import { print } from "./output.ts";
@@ -6,9 +7,10 @@ export const check: Command = {
   name: "check",
   about: "validate the configuration; binds and writes nothing",
   async run(args) {
-    const { inputs, sinks, file } = args.config();
+    const { inputs, sinks, file, buffer, cautions } = args.config("check");
+    for (const caution of cautions) stderrLog.warn(caution);
     await print([
-      `ok: ${counted(inputs.length, "input")}, ${counted(sinks.length, "sink")}, spool in ${file.directory}`,
+      `ok: ${counted(inputs.length, "input")}, ${counted(sinks.length, "sink")}, ${buffer ? "buffer in memory" : `spool in ${file.directory}`}`,
     ]);
   },
 };

@@ -1,4 +1,4 @@
-import type { Config } from "../config/config.ts";
+import type { Config, Purpose } from "../config/config.ts";
 import { type Schema, validate } from "../options/schema.ts";
 import { UsageError } from "../system/errors.ts";
 
@@ -24,15 +24,15 @@ export interface Command {
 export class Arguments {
   readonly operands: string[];
   /** Loaded on first use, so that a broken configuration does not stop a command that needs none. */
-  readonly config: () => Config;
+  readonly config: (purpose?: Purpose) => Config;
   readonly #values: Record<string, unknown>;
 
-  constructor(values: Record<string, unknown>, operands: string[], loadConfig: () => Config) {
+  constructor(values: Record<string, unknown>, operands: string[], loadConfig: (purpose: Purpose) => Config) {
     let loaded: Config | undefined;
     this.#values = values;
     this.operands = operands;
-    this.config = () => {
-      loaded ??= loadConfig();
+    this.config = (purpose = "look") => {
+      loaded ??= loadConfig(purpose);
       return loaded;
     };
   }

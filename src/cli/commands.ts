@@ -1,4 +1,5 @@
 import { DEFAULT_CONFIG_PATH } from "../config/config.ts";
+import { bridge } from "./bridge.ts";
 import { cat } from "./cat.ts";
 import { check } from "./check.ts";
 import type { Command, Flag } from "./command.ts";
@@ -11,11 +12,12 @@ import { serve } from "./serve.ts";
 
 export const DEFAULT_COMMAND: Command = serve;
 
-export const COMMANDS: Command[] = [serve, check, cat, replay, segments, inspect, prune, forget];
+export const COMMANDS: Command[] = [serve, bridge, check, cat, replay, segments, inspect, prune, forget];
 
 export const GLOBAL_FLAGS: Record<string, Flag> = {
   config: { short: "c", value: "FILE", about: `the configuration (default: ${DEFAULT_CONFIG_PATH})` },
   set: { value: "KEY=VALUE", repeatable: true, about: "override one key" },
+  plugins: { about: "list the ingest plugins and the sink types" },
   help: { short: "h", about: "show this, or a command's own help" },
   version: { short: "V", about: "show the version" },
 };

@@ -78,20 +78,15 @@ async function send(spool: Spool, head: Head, config: SinkConfig, position: Posi
   const setAside: SetAside = async (records, refusal) => {
     log.warn(`${describeSetback(refusal)}; refused ${describeItems(records)} at seq=${records[0]?.seq}`);
   };
-  const delivery = new Delivery(sink, {
-    waitMs: 0,
-    paceMs: 0,
-    maxBytes: config.maxBytes,
-    setAside,
-    log,
-    patience: PATIENCE,
-  });
+  const delivery = new Delivery(sink, { ...config.batching, paceMs: 0, setAside, log, patience: PATIENCE });
   const store = { head, read: (after: Sequence, signal?: Signal) => new SpoolCursor(spool, after, signal) };
-  const results = await Promise.allSettled(
-    [...new Set(sink.signals)].map((signal) => delivery.run(signal, new StoreSource(store, position, signal, false))),
-  );
-  await delivery.stop();
-  const failures = new Set(results.flatMap((result) => (result.status === "rejected" ? messageOf(result.reason) : [])));
-  for (const failure of failures) log.error(`giving up: ${failure}`);
-  return failures.size === 0;
+  try {
+    await delivery.run((signal) => new StoreSource(store, position, signal, false));
+    return true;
+  } catch (error) {
+    log.error(`giving up: ${messageOf(error)}`);
+    return false;
+  } finally {
+    await delivery.stop();
+  }
 }

@@ -10,6 +10,7 @@ import { Arguments, type Command, type Flag } from "./command.ts";
 import { COMMANDS, DEFAULT_COMMAND, GLOBAL_FLAGS } from "./commands.ts";
 import { commandSynopsis, helpFor } from "./help.ts";
 import { OutputClosed, print } from "./output.ts";
+import { listPlugins } from "./plugins.ts";
 
 /** Returns the exit status: 0 done, 1 failed, 2 wrong usage or configuration. */
 export async function runCommandLine(argv: string[]): Promise<number> {
@@ -42,7 +43,8 @@ async function dispatch(argv: string[]): Promise<void> {
     throw new UsageError(`usage: ljd ${commandSynopsis(command)} [OPTIONS]`);
   }
   const source = { path: values.config as string | undefined, overrides: (values.set ?? []) as string[] };
-  await command.run(new Arguments(values, operands, () => loadConfig(source, BUILT_IN)));
+  if (values.plugins) return listPlugins(loadConfig(source, BUILT_IN, "look"));
+  await command.run(new Arguments(values, operands, (purpose) => loadConfig(source, BUILT_IN, purpose)));
 }
 
 /** Options may come before the command, so finding it takes knowing which of them have a value. */

@@ -1,23 +1,44 @@
 import { existsSync } from "node:fs";
 import type { SinkType } from "../delivery/sink.ts";
+import type { AdmissionOptions } from "../ingest/admission.ts";
 import type { InputType } from "../ingest/input.ts";
+import type { PluginChoice } from "../inputs/plugin/search.ts";
 import { entryOfAny } from "../options/component.ts";
-import { Invalid, listOf, mapOf, optional, type Problem, validate, withDefault } from "../options/schema.ts";
+import {
+  Invalid,
+  listOf,
+  mapOf,
+  optional,
+  type Problem,
+  type ValueOf,
+  validate,
+  withDefault,
+} from "../options/schema.ts";
 import { section, UNKNOWN_KEY } from "../options/section.ts";
 import { choice, readText, text } from "../options/values.ts";
+import type { ReplayOptions } from "../replay/listener.ts";
+import type { MemoryStoreOptions } from "../store/memory-store.ts";
 import { UsageError } from "../system/errors.ts";
 import {
   COLLECTOR_KEYS,
-  COLLECTOR_RULES,
   COMMON_SINK_OPTIONS,
   type CollectorOptions,
+  collectorRules,
   type SinkConfig,
   sinkConfig,
 } from "./delivery-keys.ts";
 import { Document } from "./document.ts";
-import { COMMON_INPUT_OPTIONS, INGEST_KEYS, type InputConfig, ingestListener, inputConfigs } from "./ingest-keys.ts";
+import {
+  COMMON_INPUT_OPTIONS,
+  INGEST_KEYS,
+  type InputConfig,
+  ingestListener,
+  ingestRules,
+  inputConfigs,
+} from "./ingest-keys.ts";
 import { reportNameClashes } from "./names.ts";
-import { FILE_KEYS, type FileConfig, fileConfig } from "./storage-keys.ts";
+import { LINK_KEYS, type LinkOptions, linkRules, replayOptions } from "./replay-keys.ts";
+import { BUFFER_KEYS, bufferOptions, FILE_KEYS, type FileConfig, fileConfig, STORAGE_RULES } from "./storage-keys.ts";
 
 export const DEFAULT_CONFIG_PATH = "/etc/logjet.conf";
 
@@ -33,61 +54,108 @@ export interface ConfigSource {
   overrides: string[];
 }
 
+/** What the configuration is loaded for. Certificates and plugins are looked at only by the command that uses them. */
+export type Purpose = "serve" | "bridge" | "check" | "look";
+
 export interface Config {
+  /** Set under `output: buffer`. */
+  buffer: MemoryStoreOptions | undefined;
+  /** Also where a quarantine goes, whatever the output. */
   file: FileConfig;
-  resource: Map<string, string>;
-  maxInflightBytes: number;
+  admission: AdmissionOptions;
   inputs: InputConfig[];
   sinks: SinkConfig[];
+  replay: ReplayOptions | undefined;
+  link: LinkOptions;
+  /** `upstream.replay` is written as a list. */
+  isFleet: boolean;
   collector: CollectorOptions;
+  pluginChoices: PluginChoice[];
+  /** Things that are allowed, and may not be what was meant. */
+  cautions: string[];
 }
 
-export function configSchema({ inputs, sinks }: Components) {
-  return section(
-    {
-      output: optional(choice(["file"]), "`file`: append-only segments.", "file"),
-      file: FILE_KEYS,
-      resource: withDefault(
-        mapOf(text, text),
-        new Map(),
-        "Resource attributes, added to every signal that lacks them.",
-      ),
-      ingest: INGEST_KEYS,
-      inputs: optional(listOf(entryOfAny(inputs, COMMON_INPUT_OPTIONS)), "Where records come from."),
-      sinks: optional(
-        listOf(entryOfAny(sinks, COMMON_SINK_OPTIONS)),
-        "Where `serve` delivers. Each gets every record.",
-      ),
-      replay: { listen: optional(choice(["off"]), "The replay listener.", "off") },
-      collector: COLLECTOR_KEYS,
-    },
-    COLLECTOR_RULES,
-  );
+export function configSchema({ inputs, sinks }: Components, role: Purpose = "look") {
+  const keys = {
+    output: optional(
+      choice(["buffer", "file"]),
+      "`buffer`: memory only. `file`: a spool.",
+      "buffer; file with `inputs`, `sinks` or a `file` key, and no `buffer` key",
+    ),
+    buffer: BUFFER_KEYS,
+    file: FILE_KEYS,
+    resource: withDefault(mapOf(text, text), new Map(), "Resource attributes, added to every signal that lacks them."),
+    ingest: INGEST_KEYS,
+    inputs: optional(listOf(entryOfAny(inputs, COMMON_INPUT_OPTIONS)), "Where records come from."),
+    sinks: optional(listOf(entryOfAny(sinks, COMMON_SINK_OPTIONS)), "Where `serve` delivers. Each gets every record."),
+    ...LINK_KEYS,
+    collector: COLLECTOR_KEYS,
+  };
+  return section<typeof keys>(keys, [
+    ...STORAGE_RULES,
+    ...ingestRules(role === "serve"),
+    ...linkRules(role),
+    ...collectorRules(role === "bridge"),
+  ]);
 }
 
 /** The one loader. It binds and writes nothing, and throws a `ConfigError` with every problem that it finds. */
-export function loadConfig(source: ConfigSource, components: Components): Config {
+export function loadConfig(source: ConfigSource, components: Components, purpose: Purpose = "check"): Config {
   const document = readDocument(source);
-  const result = validate(configSchema(components), document.root);
-  for (const problem of "problems" in result ? result.problems : [])
-    document.report(problem.path.join("."), phrase(problem));
+  const isForBridge =
+    ["upstream", "collector"].some((key) => document.has(key)) &&
+    !["ingest", "inputs", "replay"].some((key) => document.has(key));
+  const role = purpose === "check" ? (isForBridge ? "bridge" : "serve") : purpose;
+  // A file that has keys for both is checked as both.
+  const roles: Purpose[] =
+    purpose === "check" && (document.has("upstream") || document.has("collector")) ? [role, "bridge"] : [role];
+  const [result] = roles.map((each) => {
+    const validated = validate(configSchema(components, each), document.root);
+    for (const problem of "problems" in validated ? validated.problems : [])
+      document.report(problem.path.join("."), phrase(problem));
+    return validated;
+  });
   reportNameClashes(document, "inputs");
   reportNameClashes(document, "sinks");
+  const config = result && "value" in result ? resolve(result.value, document, components) : undefined;
+  for (const { key, check } of role === "serve" ? (config?.inputs ?? []) : []) {
+    try {
+      check();
+    } catch (error) {
+      if (!(error instanceof Invalid)) throw error;
+      document.report(key, error.message);
+    }
+  }
   document.throwProblems();
-  if ("problems" in result) throw new Error("a problem went unreported");
+  return config as Config;
+}
 
-  const { file, resource, ingest, inputs, sinks, collector } = result.value;
+/** Fills in the defaults that depend on other keys. */
+function resolve(values: ValueOf<ReturnType<typeof configSchema>>, document: Document, components: Components): Config {
+  const { output, buffer, file, resource, ingest, inputs, sinks, collector } = values;
+  const hasPipeline = document.has("inputs") || document.has("sinks");
+  const usesFiles = output ? output === "file" : (hasPipeline || document.has("file")) && !document.has("buffer");
   const hasListener = !inputs || document.has("ingest.protocol") || document.has("ingest.listen");
+  const pluginInputs = (inputs ?? []).filter(({ type }) => type === "plugin");
   return {
-    file: fileConfig(file, inputs !== undefined || sinks !== undefined),
-    resource,
-    maxInflightBytes: ingest.maxInflightBytes,
-    inputs: [
-      ...(hasListener ? [ingestListener(ingest, components.inputs)] : []),
-      ...inputConfigs(inputs ?? [], ingest),
-    ],
-    sinks: (sinks ?? []).map(sinkConfig),
+    buffer: usesFiles ? undefined : bufferOptions(buffer),
+    file: fileConfig(file, hasPipeline),
+    admission: { limits: ingest, maxInflightBytes: ingest.maxInflightBytes, resource },
+    inputs: [...(hasListener ? [ingestListener(ingest, components.inputs)] : []), ...inputConfigs(inputs ?? [])],
+    sinks: (sinks ?? []).map((entry) => sinkConfig(entry, ingest.prioritySeverityAtLeast)),
+    replay: replayOptions(values, hasPipeline),
+    link: values,
+    isFleet: document.has("upstream.replay.0"),
     collector,
+    cautions: [
+      ...(ingest.certFile && !ingest.tlsEnable
+        ? ["ingest.tls-enable is off, so that listener takes anyone, in the clear"]
+        : []),
+      ...(values.tls.certFile && !values.tls.enable
+        ? ["tls.enable is off, so the replay link takes anyone, in the clear"]
+        : []),
+    ],
+    pluginChoices: [ingest, ...pluginInputs.map(({ options }) => options as PluginChoice)],
   };
 }
 

@@ -2,14 +2,15 @@ import type { Sink, SinkContext } from "../delivery/sink.ts";
 import type { Configured } from "../options/component.ts";
 import { either, listOf, nonEmpty, optional, withDefault } from "../options/schema.ts";
 import { type OptionsOf, type Rule, section } from "../options/section.ts";
-import { CLIENT_TLS_OPTIONS, identityRules } from "../options/tls.ts";
-import { duration, KIB, MIB, size } from "../options/values.ts";
+import { CLIENT_TLS_OPTIONS, tlsRules } from "../options/tls.ts";
+import { count, duration, KIB, MIB, size } from "../options/values.ts";
 import { SIGNALS } from "../otlp/signal.ts";
 import { pathsBeside, pathsUnder } from "../sinks/otlp/http.ts";
 import { createOtlpSink, otlp, otlpUrl } from "../sinks/otlp/otlp.ts";
 import { componentName } from "./names.ts";
 
 const DEFAULT_BATCH_BYTES = 512 * KIB;
+const NO_LIMIT = Number.POSITIVE_INFINITY;
 
 export const COMMON_SINK_OPTIONS = {
   name: optional(componentName, "Keeps its position in the spool. A new name starts at the oldest record.", "its type"),
@@ -25,15 +26,21 @@ export const COMMON_SINK_OPTIONS = {
 
 export interface SinkConfig {
   name: string;
-  waitMs: number;
-  maxBytes: number;
+  batching: { waitMs: number; maxBytes: number; maxRecords: number; urgentSeverity: number };
   create(context: SinkContext): Sink | Promise<Sink>;
 }
 
 type Entry = Configured<SinkContext, Sink, OptionsOf<typeof COMMON_SINK_OPTIONS>>;
 
-export function sinkConfig({ type, common: { name = type, batch }, create }: Entry): SinkConfig {
-  return { name, waitMs: batch.wait, maxBytes: batch.maxBytes, create };
+export function sinkConfig(
+  { type, common: { name = type, batch }, create }: Entry,
+  urgentSeverity: number,
+): SinkConfig {
+  return {
+    name,
+    batching: { waitMs: batch.wait, maxBytes: batch.maxBytes, maxRecords: NO_LIMIT, urgentSeverity },
+    create,
+  };
 }
 
 const collectorMapOptions = { ...COMMON_SINK_OPTIONS, ...otlp.options };
@@ -52,51 +59,70 @@ export const COLLECTOR_KEYS = {
       "siblings. A map takes every option of the `otlp` sink.",
   ),
   "timeout-ms": withDefault(duration(1), 10_000, "Time without progress, not time for the whole request."),
+  "batch-size": optional(count(1), "At most this many records are merged into a request."),
+  "batch-timeout-ms": withDefault(duration(), 0, "How long a record may wait for others to share its request."),
   ...CLIENT_TLS_OPTIONS,
 };
 
 export type CollectorOptions = OptionsOf<typeof COLLECTOR_KEYS>;
 
-export const COLLECTOR_RULES: Rule<{ collector: CollectorOptions }>[] = [
-  ...identityRules("collector"),
-  {
-    keys: ["collector.url", "collector.ca-file"],
-    problem: ({ collector: { url, caFile } }) =>
-      !caFile &&
-      url.some((entry) => entry instanceof URL && entry.protocol === "grpcs:") &&
-      "grpcs needs collector.ca-file",
-  },
-];
-
-/** The destinations of `collector.url`, or else of `entries`, as sinks. */
-export function collectorConfigs(collector: CollectorOptions, entries: CollectorEntry[] = collector.url): SinkConfig[] {
-  const { timeoutMs, caFile, certFile, keyFile, serverName } = collector;
-  const tls = { caFile, certFile, keyFile, serverName };
-  return entries.map((entry, index) => {
-    const name = index === 0 ? "collector" : `collector-${index + 1}`;
-    if (entry instanceof URL) {
-      const options = {
-        ...WITHOUT_CREDENTIALS,
-        url: entry,
-        signals: [...SIGNALS],
-        compression: undefined,
-        timeoutMs,
-        tls,
-      };
-      return {
-        name,
-        waitMs: 0,
-        maxBytes: DEFAULT_BATCH_BYTES,
-        create: () => createOtlpSink(options, pathsBeside(entry)),
-      };
-    }
-    const options = {
-      ...entry,
-      timeoutMs: entry.timeoutMs ?? timeoutMs,
-      tls: Object.values(entry.tls).some(Boolean) ? entry.tls : tls,
-    };
-    return sinkConfig({ type: name, common: entry, create: () => createOtlpSink(options, pathsUnder(entry.url)) });
-  });
+/** `isSending` is false for a command that does not use these keys. */
+export function collectorRules(isSending: boolean): Rule<{ collector: CollectorOptions }>[] {
+  const urlsOf = ({ url }: CollectorOptions): URL[] =>
+    [url].flat().map((entry) => (entry instanceof URL ? entry : entry?.url));
+  const hasScheme = (collector: CollectorOptions, ...schemes: string[]): boolean =>
+    urlsOf(collector).some((url) => schemes.includes(url?.protocol));
+  return [
+    ...tlsRules<"collector", { collector: CollectorOptions }>(
+      "collector",
+      ({ collector }) => isSending && hasScheme(collector, "https:", "grpcs:"),
+    ),
+    {
+      keys: ["collector.url", "collector.ca-file"],
+      problem: ({ collector: { url, caFile } }) =>
+        !caFile &&
+        url.some((entry) => entry instanceof URL && entry.protocol === "grpcs:") &&
+        "grpcs needs collector.ca-file",
+    },
+    {
+      keys: ["collector.url"],
+      problem: ({ collector }) =>
+        new Set(collector.url.map(collectorName)).size < collector.url.length && "two entries have the same name",
+    },
+  ];
 }
 
-const WITHOUT_CREDENTIALS = { headers: new Map(), tokenFile: undefined, username: undefined, passwordFile: undefined };
+function collectorName(entry: CollectorEntry, index: number): string {
+  return (entry instanceof URL ? undefined : entry.name) ?? (index === 0 ? "collector" : `collector-${index + 1}`);
+}
+
+const PLAIN_ENTRY = {
+  batch: { wait: 0, maxBytes: DEFAULT_BATCH_BYTES },
+  signals: [...SIGNALS],
+  compression: undefined,
+  timeoutMs: undefined,
+  headers: new Map(),
+  tokenFile: undefined,
+  username: undefined,
+  passwordFile: undefined,
+};
+
+/** The destinations of `collector.url`, or else of `entries`, as sinks. What a map does not state is the shared key's. */
+export function collectorConfigs(collector: CollectorOptions, entries: CollectorEntry[] = collector.url): SinkConfig[] {
+  return entries.map((entry, index) => {
+    const own = entry instanceof URL ? { ...PLAIN_ENTRY, url: entry } : entry;
+    const tls = entry instanceof URL || !Object.values(entry.tls).some(Boolean) ? collector : entry.tls;
+    const options = { ...own, timeoutMs: own.timeoutMs ?? collector.timeoutMs, tls };
+    const waitMs = own.batch.wait || collector.batchTimeoutMs;
+    return {
+      name: collectorName(entry, index),
+      batching: {
+        waitMs,
+        maxBytes: own.batch.maxBytes,
+        maxRecords: collector.batchSize ?? NO_LIMIT,
+        urgentSeverity: NO_LIMIT,
+      },
+      create: () => createOtlpSink(options, entry instanceof URL ? pathsBeside(entry) : pathsUnder(entry.url)),
+    };
+  });
+}

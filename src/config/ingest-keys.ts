@@ -1,14 +1,23 @@
 import type { Input, InputContext, InputType } from "../ingest/input.ts";
-import { LIMIT_OPTIONS, type Limits, limitsFor, OWN_LIMIT_OPTIONS } from "../ingest/limits.ts";
-import type { Configured } from "../options/component.ts";
+import { LIMIT_OPTIONS, type Limits, OWN_LIMIT_OPTIONS } from "../ingest/limits.ts";
+import { PLUGIN_OPTIONS, pluginChoiceProblem } from "../inputs/plugin/plugin.ts";
+import { type Configured, configured } from "../options/component.ts";
 import { optional, withDefault } from "../options/schema.ts";
-import type { OptionsOf } from "../options/section.ts";
-import { address, choice, MIB, size } from "../options/values.ts";
+import { needs, type OptionsOf, type Rule } from "../options/section.ts";
+import { SERVER_TLS_OPTIONS, tlsRules } from "../options/tls.ts";
+import { address, choice, flag, MIB, size } from "../options/values.ts";
 import { componentName } from "./names.ts";
 
 export const INGEST_KEYS = {
-  protocol: withDefault(choice(["otlp-http", "otlp-grpc"]), "otlp-http", "What the `ingest` listener speaks."),
+  protocol: withDefault(
+    choice(["wire", "otlp-http", "otlp-grpc", "plugin"]),
+    "wire",
+    "What the `ingest` listener speaks.",
+  ),
   listen: withDefault(address, "127.0.0.1:7001", "Where it listens."),
+  "tls-enable": withDefault(flag, false, "TLS on that listener. Needs the next two."),
+  ...SERVER_TLS_OPTIONS,
+  ...PLUGIN_OPTIONS,
   ...LIMIT_OPTIONS,
   "max-inflight-bytes": withDefault(
     size("bytes", 1),
@@ -17,20 +26,34 @@ export const INGEST_KEYS = {
   ),
 };
 
+export type IngestOptions = OptionsOf<typeof INGEST_KEYS>;
+
+/** `isServing` is false for a command that opens no listener, and so need not be able to read its key. */
+export function ingestRules(isServing: boolean): Rule<{ ingest: IngestOptions }>[] {
+  return [
+    needs("ingest.tls-enable", "ingest.cert-file", "ingest.key-file"),
+    ...tlsRules<"ingest", { ingest: IngestOptions }>("ingest", ({ ingest }) => isServing && ingest.tlsEnable),
+    {
+      keys: ["ingest.use", "ingest.plugin", "ingest.plugin-path", "ingest.protocol"],
+      problem: ({ ingest }) => ingest.protocol === "plugin" && pluginChoiceProblem(ingest),
+    },
+  ];
+}
+
 export const COMMON_INPUT_OPTIONS = {
   name: optional(componentName, "What the log and the spool call it.", "its type, numbered from the second on"),
   ...OWN_LIMIT_OPTIONS,
 };
 
-export interface InputConfig {
+export interface InputConfig extends Configured<InputContext, Input, Partial<Limits>> {
   name: string;
-  limits: Limits;
-  create(context: InputContext): Input | Promise<Input>;
+  /** Where the file gives it, for a problem that only `check` finds. */
+  key: string;
 }
 
-type Entry = Configured<InputContext, Input, OptionsOf<typeof COMMON_INPUT_OPTIONS>>;
-
-export function inputConfigs(entries: Entry[], shared: Limits): InputConfig[] {
+export function inputConfigs(
+  entries: Configured<InputContext, Input, OptionsOf<typeof COMMON_INPUT_OPTIONS>>[],
+): InputConfig[] {
   const taken = new Set(entries.map(({ common }) => common.name));
   const freeName = (type: string): string => {
     let name = type;
@@ -38,15 +61,19 @@ export function inputConfigs(entries: Entry[], shared: Limits): InputConfig[] {
     taken.add(name);
     return name;
   };
-  return entries.map(({ type, common, create }) => ({
-    name: common.name ?? freeName(type),
-    limits: limitsFor(shared, common),
-    create,
+  return entries.map((entry, index) => ({
+    ...entry,
+    name: entry.common.name ?? freeName(entry.type),
+    key: `inputs.${index}`,
   }));
 }
 
 /** The listener of the `ingest.*` keys, as an input like any other. */
-export function ingestListener(ingest: OptionsOf<typeof INGEST_KEYS>, types: readonly InputType[]): InputConfig {
+export function ingestListener(ingest: IngestOptions, types: readonly InputType[]): InputConfig {
   const type = types.find((each) => each.type === ingest.protocol) as InputType;
-  return { name: "ingest", limits: ingest, create: (context) => type.create({ listen: ingest.listen }, context) };
+  return {
+    ...configured(type, { ...ingest, tls: ingest.tlsEnable ? ingest : {} }, {}),
+    name: "ingest",
+    key: "ingest.protocol",
+  };
 }

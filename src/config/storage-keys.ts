@@ -1,12 +1,37 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { optional, withDefault } from "../options/schema.ts";
-import type { OptionsOf } from "../options/section.ts";
-import { choice, duration, KIB, MIB, matching, path, size } from "../options/values.ts";
+import { exclusive, type OptionsOf, type Rule } from "../options/section.ts";
+import { choice, count, duration, KIB, MIB, matching, path, size } from "../options/values.ts";
 import { CODECS } from "../store/codecs.ts";
 import type { FileStoreOptions } from "../store/file-store.ts";
+import type { MemoryStoreOptions } from "../store/memory-store.ts";
 
 export const spoolName = matching(/^(?!\.)[^/\0]{1,150}$/, "a file's name, without a directory");
+
+const SMALLEST_CAP = 64 * KIB;
+
+export const BUFFER_KEYS = {
+  size: optional(
+    size("KiB", 1),
+    "Of the rotating tail. A record counts 21 bytes and its payload; the newest stays even if larger.",
+    "100",
+  ),
+  messages: optional(count(1), "Bounds the tail by records instead."),
+  keep: withDefault(
+    count(),
+    0,
+    "The first N records sit ahead of the tail and never rotate out. Only a drain removes them.",
+  ),
+};
+
+export function bufferOptions({
+  size: bytes = 100 * KIB,
+  messages,
+  keep,
+}: OptionsOf<typeof BUFFER_KEYS>): MemoryStoreOptions {
+  return { limit: messages === undefined ? { bytes } : { records: messages }, keep };
+}
 
 export const FILE_KEYS = {
   path: optional(
@@ -28,13 +53,18 @@ export const FILE_KEYS = {
   ),
   "sync-ms": withDefault(duration(1), 1000, "Under `interval`, the longest that a record waits for its sync."),
   "block-alignment": withDefault(size("bytes", 0, MIB), 0, "Pads each block with zeros to a multiple of this."),
-  "max-total": optional(size("KiB", 64 * KIB), "Hard cap on all that logjet keeps in `file.path`."),
+  "max-total": optional(size("KiB", SMALLEST_CAP), "Hard cap on all that logjet keeps in `file.path`."),
+  "max-bytes": optional(size("KiB", 1), "In KiB, despite its name. The same as `file.max-total` with `drop-oldest`."),
   "min-free": optional(
     size("KiB"),
     "Space left to the rest of the system. Reaching it counts as full.",
     "the lesser of 5% and 64MiB",
   ),
-  "on-full": withDefault(choice(["block"]), "block", "`block`: refuse new records retryably, and discard nothing."),
+  "on-full": optional(
+    choice(["block", "drop-oldest"]),
+    "`block`: refuse new records retryably. `drop-oldest`: make room, and count the loss.",
+    "block",
+  ),
   "keep-delivered": withDefault(
     size("KiB"),
     0,
@@ -47,18 +77,41 @@ export const FILE_KEYS = {
   ),
 };
 
+export const STORAGE_RULES: Rule<{ file: OptionsOf<typeof FILE_KEYS> }>[] = [
+  exclusive("buffer.messages", "buffer.size"),
+  exclusive("file.max-bytes", "file.max-total"),
+  {
+    keys: ["file.max-bytes", "file.on-full"],
+    problem: ({ file }) =>
+      file.maxBytes !== undefined && file.onFull === "block" && "drops the oldest; to block, use file.max-total",
+  },
+];
+
 export interface FileConfig extends FileStoreOptions {
   maxQuarantine: number;
 }
 
 export function fileConfig(file: OptionsOf<typeof FILE_KEYS>, hasPipeline: boolean): FileConfig {
+  // The original takes caps too small to hold even our state files. The segments then keep to it, and those come on top.
+  const maxTotal =
+    file.maxBytes === undefined
+      ? file.maxTotal
+      : file.maxBytes < SMALLEST_CAP
+        ? capAround(file.maxBytes)
+        : file.maxBytes;
   return {
     ...file,
+    maxTotal,
+    onFull: file.onFull ?? (file.maxBytes === undefined ? "block" : "drop-oldest"),
     directory: file.path ?? (hasPipeline ? stateDirectory() : "."),
     segmentBytes: file.size,
     alignment: file.blockAlignment,
-    maxQuarantine: file.maxQuarantine ?? Math.min(16 * MIB, (file.maxTotal ?? Number.POSITIVE_INFINITY) / 4),
+    maxQuarantine: file.maxQuarantine ?? Math.min(16 * MIB, (maxTotal ?? Number.POSITIVE_INFINITY) / 4),
   };
+}
+
+function capAround(segmentBytes: number): number {
+  return Math.min(SMALLEST_CAP, ((Math.max(segmentBytes, 8 * KIB) + 24 * KIB) * 8) / 7);
 }
 
 function stateDirectory(): string {

@@ -1,6 +1,15 @@
+import { type Clock, systemClock } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";
-import type { Log } from "../system/log.ts";
+import { diskFiles, type Files } from "../system/files.ts";
+import { type Log, stderrLog } from "../system/log.ts";
 import { shedStartUpMemory } from "../system/runtime-tuning.ts";
+
+/** What a daemon stands on. Tests bring their own. */
+export interface Platform {
+  files: Files;
+  clock: Clock;
+  log: Log;
+}
 
 export interface Running {
   stop(): Promise<void>;
@@ -41,11 +50,12 @@ export class Parts implements Running {
 }
 
 /** Runs until SIGTERM or SIGINT, including one that comes during start-up. */
-export async function runUntilSignalled(start: () => Promise<Running>, log: Log): Promise<void> {
+export async function runUntilSignalled(start: (platform: Platform) => Promise<Running>): Promise<void> {
+  const log = stderrLog;
   const signalled = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   // Node would open its debugger on this one.
   process.on("SIGUSR1", () => {});
-  const running = await start();
+  const running = await start({ files: diskFiles, clock: systemClock(), log });
   shedStartUpMemory();
   // Signal handlers alone would not keep the process alive.
   const keepAlive = setInterval(() => {}, 2 ** 31 - 1);

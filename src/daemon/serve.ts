@@ -2,58 +2,69 @@ import type { Config } from "../config/config.ts";
 import { Delivery } from "../delivery/delivery.ts";
 import { intoQuarantine } from "../delivery/set-aside.ts";
 import { StoreSource } from "../delivery/store-source.ts";
-import { Gate } from "../ingest/gate.ts";
-import { Intake } from "../ingest/intake.ts";
+import { Admission } from "../ingest/admission.ts";
+import { SIGNALS } from "../otlp/signal.ts";
+import { ReplayListener } from "../replay/listener.ts";
 import { FileStore } from "../store/file-store.ts";
+import { MemoryStore } from "../store/memory-store.ts";
+import type { Position } from "../store/position.ts";
 import { Quarantine } from "../store/quarantine.ts";
-import type { Clock } from "../system/clock.ts";
-import type { Files } from "../system/files.ts";
-import { type Log, logAbout } from "../system/log.ts";
-import { Parts, type Running } from "./lifetime.ts";
+import { logAbout, writeToStderr } from "../system/log.ts";
+import { sleep } from "../system/waiting.ts";
+import { Parts, type Platform, type Running } from "./lifetime.ts";
 
 /** Under load, this is what turns many small records into few requests. */
 const PACE_MS = 25;
 
-/** What the daemon stands on. Tests bring their own. */
-export interface Platform {
-  files: Files;
-  clock: Clock;
-  log: Log;
-}
+/** What is only in memory gets this long, on shutdown, to be delivered. */
+const LAST_CHANCE_MS = 2000;
 
 /** Resolves once every listener is bound. */
 export function startServing(config: Config, { files, clock, log }: Platform): Promise<Running> {
   return Parts.start(log, async (parts) => {
-    const store = await FileStore.open(files, config.file, log);
+    for (const caution of config.cautions) log.warn(caution);
+    const store = config.buffer ? new MemoryStore(config.buffer, log) : await FileStore.open(files, config.file, log);
     parts.stage({ stop: () => store.close() });
+    const withRoomFor = store instanceof FileStore ? store.withRoomFor.bind(store) : undefined;
     const quarantine = new Quarantine({
       files,
       location: config.file,
       maxBytes: config.file.maxQuarantine,
       log,
-      withRoomFor: (bytes, write) => store.withRoomFor(bytes, write),
+      withRoomFor,
     });
 
-    const deliveries = parts.stage();
-    const lanes: (() => Promise<void>)[] = [];
-    for (const { name, create, waitMs, maxBytes } of config.sinks) {
+    const readers = parts.stage();
+    const sinks: { delivery: Delivery; position: Position }[] = [];
+    for (const { name, create, batching } of config.sinks) {
       const sinkLog = logAbout(`sink "${name}"`, log);
       const sink = await create({ log: sinkLog });
-      const position = store.addReader(name, sink.signals);
       const setAside = intoQuarantine(quarantine, name, sinkLog);
-      const delivery = new Delivery(sink, { waitMs, paceMs: PACE_MS, maxBytes, setAside, log: sinkLog });
-      deliveries.push(delivery);
-      for (const signal of new Set(sink.signals))
-        lanes.push(() => delivery.run(signal, new StoreSource(store, position, signal, true)));
+      const delivery = new Delivery(sink, { ...batching, paceMs: PACE_MS, setAside, log: sinkLog });
+      sinks.push({ delivery, position: store.addReader(name, sink.signals) });
+      readers.push(delivery);
     }
-    if (config.sinks.length === 0) log.info("no sinks are configured, so records are stored and not sent");
+    const replay = config.replay && new ReplayListener(config.replay, store, logAbout("replay", log));
+    if (replay) readers.push(replay);
+    if (sinks.length === 0)
+      log.info(`no sinks are configured, so records ${replay ? "wait for a bridge" : "are stored and not sent"}`);
     await store.start();
+    if (config.buffer) parts.stage({ stop: () => untilDelivered(sinks.map(({ position }) => position)) });
 
     const inputs = parts.stage();
-    const admission = { store, clock, gate: new Gate(config.maxInflightBytes), resource: config.resource };
-    for (const { name, limits, create } of config.inputs) {
-      inputs.push(await create({ intake: new Intake(name, limits, admission), log: logAbout(`input "${name}"`, log) }));
+    const admission = new Admission(config.admission, store, clock, writeToStderr);
+    for (const { name, common, create } of config.inputs) {
+      const inputLog = logAbout(`input "${name}"`, log);
+      inputs.push(await create({ intake: admission.intakeFor(name, common, inputLog), log: inputLog }));
     }
-    for (const run of lanes) void run();
+    await replay?.listen();
+    for (const { delivery, position } of sinks)
+      void delivery.run((signal) => new StoreSource(store, position, signal, true));
   });
+}
+
+async function untilDelivered(positions: Position[]): Promise<void> {
+  const isPending = (position: Position): boolean => SIGNALS.some((signal) => position.pending(signal) > 0);
+  for (let waitedMs = 0; waitedMs < LAST_CHANCE_MS && positions.some(isPending); waitedMs += PACE_MS)
+    await sleep(PACE_MS);
 }

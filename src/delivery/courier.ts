@@ -1,9 +1,9 @@
-import { ITEM_NOUN, type Signal } from "../otlp/signal.ts";
+import { type BySignal, ITEM_NOUN, type Signal } from "../otlp/signal.ts";
 import { monotonicMs } from "../system/clock.ts";
 import { Failure, messageOf } from "../system/errors.ts";
-import { type Log, Trouble } from "../system/log.ts";
+import type { Trouble } from "../system/log.ts";
 import { counted } from "../system/text.ts";
-import { sleep } from "../system/waiting.ts";
+import { type Places, sleep } from "../system/waiting.ts";
 import { RequestSize } from "./request-size.ts";
 import { type BadData, type Delivered, describeSetback, type Outcome, type Setback, type Sink } from "./sink.ts";
 
@@ -16,7 +16,10 @@ const LONGEST_PAUSE_MS = 3_600_000;
 /** What the lanes of one sink share. */
 export interface Destination {
   sink: Sink;
-  log: Log;
+  /** A bridge has a lane for each appliance, which must not all send, or all complain, at once. */
+  requests: Places;
+  troubles: BySignal<Trouble>;
+  rejections: BySignal<Trouble>;
   /** No request is begun after this. */
   stop: AbortSignal;
   /** A request under way is given up on this. */
@@ -45,8 +48,8 @@ export class Courier {
     this.#destination = destination;
     this.#signal = signal;
     this.#pending = pending;
-    this.#trouble = new Trouble(destination.log);
-    this.#rejections = new Trouble(destination.log);
+    this.#trouble = destination.troubles[signal];
+    this.#rejections = destination.rejections[signal];
   }
 
   /** Throws when it is told to stop, or runs out of patience. */
@@ -87,9 +90,12 @@ export class Courier {
   }
 
   async #attempt(payloads: Buffer[]): Promise<Outcome> {
-    const { sink, abort } = this.#destination;
+    const { sink, abort, requests } = this.#destination;
     try {
-      return await sink.send({ signal: this.#signal, payloads }, abort);
+      return await requests.run(() => {
+        abort.throwIfAborted();
+        return sink.send({ signal: this.#signal, payloads }, abort);
+      });
     } catch (error) {
       return { kind: "needs-operator", reason: messageOf(error) };
     }

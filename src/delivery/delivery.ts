@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
-import type { Signal } from "../otlp/signal.ts";
-import type { Log } from "../system/log.ts";
-import { atMost } from "../system/waiting.ts";
+import { bySignal, type Signal } from "../otlp/signal.ts";
+import { type Log, Trouble } from "../system/log.ts";
+import { atMost, Places } from "../system/waiting.ts";
 import type { Destination } from "./courier.ts";
 import { type Batching, Lane } from "./lane.ts";
 import type { SetAside } from "./sieve.ts";
@@ -10,6 +10,8 @@ import type { Source } from "./source.ts";
 
 /** On shutdown, a request under way gets this long. Its answer saves sending it again. */
 const GRACE_MS = 1000;
+
+const MAX_REQUESTS = 8;
 
 export interface DeliveryOptions extends Batching {
   maxBytes: number;
@@ -31,12 +33,20 @@ export class Delivery {
     const { log, maxBytes, patience = Number.POSITIVE_INFINITY } = options;
     const [stop, abort] = [this.#stop.signal, this.#abort.signal];
     setMaxListeners(0, stop, abort);
-    this.#destination = { sink, log, stop, abort, maxBytes, patience, pausedUntil: 0 };
+    const [troubles, rejections] = [bySignal(() => new Trouble(log)), bySignal(() => new Trouble(log))];
+    const requests = new Places(MAX_REQUESTS);
+    this.#destination = { sink, requests, troubles, rejections, stop, abort, maxBytes, patience, pausedUntil: 0 };
     this.#options = options;
   }
 
-  /** Resolves when the source ends or delivery is stopped. It rejects on running out of patience. */
-  async run(signal: Signal, source: Source): Promise<void> {
+  /** Resolves when every source has ended, or delivery is stopped. It rejects if a lane ran out of patience. */
+  async run(sourceOf: (signal: Signal) => Source): Promise<void> {
+    const lanes = [...new Set(this.#destination.sink.signals)].map((signal) => this.#runLane(signal, sourceOf(signal)));
+    await Promise.allSettled(lanes);
+    await Promise.all(lanes);
+  }
+
+  async #runLane(signal: Signal, source: Source): Promise<void> {
     const lane = new Lane(this.#destination, signal, source, this.#options, this.#options.setAside).run();
     this.#lanes.add(lane);
     try {

@@ -6,11 +6,14 @@ import { messageOf } from "../system/errors.ts";
 import { sleep } from "../system/waiting.ts";
 import { Courier, type Destination } from "./courier.ts";
 import { type SetAside, Sieve } from "./sieve.ts";
-import type { Source } from "./source.ts";
+import type { Source, Take } from "./source.ts";
 
 export interface Batching {
   /** How long a record may wait for others to share its request. */
   waitMs: number;
+  /** A record this severe ends the wait. */
+  urgentSeverity: number;
+  maxRecords: number;
   /** The least time between requests that are not full. It delays nothing after a quiet spell. */
   paceMs: number;
 }
@@ -39,27 +42,31 @@ export class Lane {
       if (!records) return;
       const nextAt = monotonicMs() + this.#batching.paceMs;
       if (records.length > 0) await this.#deliver(records);
-      const hasBacklog = payloadBytes(records) >= limit / 2;
+      const hasBacklog = payloadBytes(records) >= limit / 2 || records.length >= this.#batching.maxRecords;
       if (!hasBacklog && nextAt > monotonicMs()) await sleep(nextAt - monotonicMs(), this.#stop);
     }
   }
 
   async #gather(limit: number): Promise<StoredRecord[] | undefined> {
-    const records = await this.#take(limit);
-    if (!records || this.#batching.waitMs === 0) return records;
-    const deadline = monotonicMs() + this.#batching.waitMs;
-    for (let bytes = payloadBytes(records); bytes < limit && monotonicMs() < deadline && !this.#stop.aborted; ) {
-      const more = await this.#take(limit - bytes, deadline - monotonicMs());
-      if (!more) break;
-      bytes += payloadBytes(more);
-      for (const record of more) records.push(record);
+    const { waitMs, maxRecords, urgentSeverity } = this.#batching;
+    const records = await this.#take({ maxBytes: limit, maxRecords });
+    if (!records || records.length === 0 || waitMs === 0) return records;
+    const deadline = monotonicMs() + waitMs;
+    let room = limit;
+    for (let more: StoredRecord[] | undefined = records; more && !this.#stop.aborted; ) {
+      room -= payloadBytes(more);
+      const timeoutMs = deadline - monotonicMs();
+      const isFull = room <= 0 || records.length >= maxRecords;
+      if (isFull || timeoutMs <= 0 || more.some(({ severity }) => severity >= urgentSeverity)) break;
+      more = await this.#take({ maxBytes: room, maxRecords: maxRecords - records.length, timeoutMs });
+      for (const record of more ?? []) records.push(record);
     }
     return records;
   }
 
-  async #take(maxBytes: number, timeoutMs?: number): Promise<StoredRecord[] | undefined> {
+  async #take(take: Take): Promise<StoredRecord[] | undefined> {
     try {
-      return await this.#source.take(maxBytes, this.#stop, timeoutMs);
+      return await this.#source.take(take, this.#stop);
     } catch (error) {
       await this.#courier.hold({ reason: `cannot read the spool: ${messageOf(error)}` });
       return [];

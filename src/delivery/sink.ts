@@ -37,7 +37,7 @@ export type Outcome =
 
 export interface Sink {
   readonly signals: readonly Signal[];
-  /** Called for one batch of each signal at a time. On `abort` it must give up promptly. */
+  /** Batches of one source and signal come one at a time. On `abort` it must give up promptly. */
   send(batch: Batch, abort: AbortSignal): Promise<Outcome>;
   close(): void | Promise<void>;
 }

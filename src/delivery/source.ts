@@ -1,13 +1,19 @@
 import type { Tally } from "../ledger/tally.ts";
 import type { StoredRecord } from "../store/record.ts";
 
+export interface Take {
+  maxBytes: number;
+  maxRecords: number;
+  timeoutMs?: number;
+}
+
 /** The records of one signal that one sink has yet to deliver, in order. */
 export interface Source {
   /**
-   * Waits for a record, and gives as many as fit in `maxBytes`; at least one, unless `stop` or the timeout
+   * Waits for a record, and gives as many as fit the limits; at least one, unless `stop` or the timeout
    * comes first. Undefined once a finite source has ended.
    */
-  take(maxBytes: number, stop: AbortSignal, timeoutMs?: number): Promise<StoredRecord[] | undefined>;
+  take(take: Take, stop: AbortSignal): Promise<StoredRecord[] | undefined>;
   /** Called for each taken record, in order. `fate` is what became of its items. Its payload is then invalid. */
   confirm(record: StoredRecord, fate: Tally): void;
   /** A few of the records not taken yet: the next, and the newest last. They will still be taken in their turn. */

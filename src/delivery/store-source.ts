@@ -6,7 +6,7 @@ import { countFitting, payloadBytes, type Sequence, type StoredRecord } from "..
 import type { Cursor, Store } from "../store/store.ts";
 import { nextTurn } from "../system/waiting.ts";
 import { ReadBuffers } from "./read-buffers.ts";
-import type { Source } from "./source.ts";
+import type { Source, Take } from "./source.ts";
 
 /** A long search through other signals' blocks must not hold up the event loop. */
 const BLOCKS_PER_TURN = 256;
@@ -34,11 +34,11 @@ export class StoreSource implements Source {
     this.#cursor = store.read(this.#lastTaken, signal);
   }
 
-  async take(maxBytes: number, stop: AbortSignal, timeoutMs?: number): Promise<StoredRecord[] | undefined> {
+  async take({ maxBytes, maxRecords, timeoutMs }: Take, stop: AbortSignal): Promise<StoredRecord[] | undefined> {
     for (let waited = false; !stop.aborted; ) {
       const atEnd = this.#readUpTo(maxBytes);
       if (this.#read.length > 0) {
-        const records = this.#read.splice(0, countFitting(this.#read, maxBytes));
+        const records = this.#read.splice(0, Math.min(maxRecords, countFitting(this.#read, maxBytes)));
         this.#lastTaken = (records.at(-1) as StoredRecord).seq;
         return records;
       }

@@ -21,6 +21,8 @@ export class Ticket {
   /** Set while the request is still coming in. */
   onStall: ((refusal: Refusal) => void) | undefined;
   silentSweeps = 0;
+  /** A sender that gets no answer would lose data by being cut off, so it is not hurried. */
+  canRetry = true;
   readonly #release: (ticket: Ticket, bytes: number, leaves: boolean) => void;
 
   constructor(clients: Clients, bytes: number, release: (ticket: Ticket, bytes: number, leaves: boolean) => void) {
@@ -44,6 +46,7 @@ interface Waiter {
   deadline: number;
   admit(ticket: Ticket): void;
   refuse(refusal: Refusal): void;
+  onNoPlace(): void;
 }
 
 /**
@@ -64,12 +67,13 @@ export class Gate {
   }
 
   /** Rejects with a `Refusal` if there is no place within `patienceMs`. */
-  enter(clients: Clients, bytes: number, patienceMs: number): Promise<Ticket> {
+  enter(clients: Clients, bytes: number, patienceMs: number, onNoPlace: () => void): Promise<Ticket> {
     const ticket = new Ticket(clients, bytes, this.#release);
+    ticket.canRetry = patienceMs < Number.POSITIVE_INFINITY;
     this.#sweeper ??= setInterval(() => this.#sweep(), SWEEP_MS).unref();
     if (this.#waiting.length === 0 && this.#tryAdmit(ticket)) return Promise.resolve(ticket);
     return new Promise((admit, refuse) => {
-      this.#waiting.push({ ticket, deadline: monotonicMs() + patienceMs, admit, refuse });
+      this.#waiting.push({ ticket, deadline: monotonicMs() + patienceMs, admit, refuse, onNoPlace });
       this.#admitWaiting();
     });
   }
@@ -112,14 +116,16 @@ export class Gate {
       if (!ticket.onStall) continue;
       const silentMs = ticket.silentSweeps++ * SWEEP_MS;
       const inTheWay = shortOfBytes || this.#waiting.some((waiter) => waiter.ticket.clients === ticket.clients);
-      if (silentMs < ticket.clients.stallMs && !(inTheWay && silentMs >= SILENCE_WHEN_BUSY_MS)) continue;
+      if (silentMs < ticket.clients.stallMs && !(ticket.canRetry && inTheWay && silentMs >= SILENCE_WHEN_BUSY_MS))
+        continue;
       this.#newestFirst = true;
       ticket.onStall(new Refusal("stalled", `the request stopped coming for ${silentMs} ms`));
     }
 
     const now = monotonicMs();
-    for (const { ticket, refuse } of this.#waiting.filter(({ deadline }) => deadline <= now)) {
+    for (const { ticket, refuse, onNoPlace } of this.#waiting.filter(({ deadline }) => deadline <= now)) {
       const { active, max } = ticket.clients;
+      onNoPlace();
       refuse(new Refusal("unavailable", active >= max ? `already serving ${max} clients` : "too many bytes in flight"));
     }
     this.#waiting = this.#waiting.filter(({ deadline }) => deadline > now);

@@ -1,74 +1,175 @@
 import { withResourceDefaults } from "../otlp/resource.ts";
 import { type Summary, summarize } from "../otlp/walk.ts";
-import { type RecordType, signalOf } from "../store/record.ts";
+import { type NewRecord, type RecordType, signalOf } from "../store/record.ts";
 import { type Store, StoreFull } from "../store/store.ts";
 import { Malformed } from "../system/bytes.ts";
 import { type Clock, nanosecondsOf } from "../system/clock.ts";
 import { codeOf } from "../system/errors.ts";
+import { type Log, Tallied } from "../system/log.ts";
+import { counted } from "../system/text.ts";
+import { sleep } from "../system/waiting.ts";
 import type { Clients, Gate, Ticket } from "./gate.ts";
 import type { Limits } from "./limits.ts";
-import { Refusal, tooLarge } from "./refusal.ts";
+import type { OverloadReport, RateLimit } from "./overload.ts";
+import { Refusal } from "./refusal.ts";
 
 /** How long a request waits for a place. Long enough to outlast a stalled client that has one. */
 const PATIENCE_MS = 2000;
 
-/** What every input shares. */
-export interface Admission {
-  store: Store;
-  gate: Gate;
-  clock: Clock;
-  /** Attributes for every resource that lacks them. */
+/** A paused stream tries the store again after the first of these, and backs off to the second. */
+const RETRY_MS = { first: 10, longest: 1000 };
+
+export interface IntakeParts {
+  name: string;
+  log: Log;
+  limits: Limits;
   resource: Map<string, string>;
+  store: Store;
+  clock: Clock;
+  gate: Gate;
+  rate: RateLimit;
+  report: OverloadReport;
 }
+
+/** How the rate limit treats a stream's records. */
+export type Pacing = "always" | "unless-severe" | "never";
 
 /** One input's way into the store. Everything that is stored passes through here. */
 export class Intake {
   readonly limits: Limits;
-  readonly #name: string;
-  readonly #admission: Admission;
+  readonly clock: Clock;
+  readonly #parts: IntakeParts;
   readonly #clients: Clients;
+  readonly #lost: Tallied;
+  readonly #truncated: Tallied;
 
-  constructor(name: string, limits: Limits, admission: Admission) {
-    this.limits = limits;
-    this.#name = name;
-    this.#admission = admission;
-    this.#clients = { max: limits.maxClients, stallMs: limits.stallTimeoutMs, active: 0 };
+  constructor(parts: IntakeParts) {
+    this.limits = parts.limits;
+    this.clock = parts.clock;
+    this.#parts = parts;
+    this.#truncated = new Tallied(parts.log, (count) => `cut ${counted(count, "record")} that went over a limit`);
+    this.#lost = new Tallied(
+      parts.log,
+      (count) => `lost ${counted(count, "item")}: the store had no room when the daemon stopped`,
+    );
+    this.#clients = { max: parts.limits.maxClients, stallMs: parts.limits.stallTimeoutMs, active: 0 };
   }
 
   get maxBytes(): number {
-    return Math.min(this.limits.maxBatchBytes, this.#admission.store.maxRecordBytes);
+    return Math.min(this.limits.maxBatchBytes, this.#parts.store.maxRecordBytes);
   }
 
   /** Claims a place for a request of up to `bytes`, before it is read. Rejects with a `Refusal`. */
   enter(bytes: number): Promise<Ticket> {
-    return this.#admission.gate.enter(this.#clients, bytes, PATIENCE_MS);
+    return this.#parts.gate.enter(this.#clients, bytes, PATIENCE_MS, this.#noteNoPlace);
+  }
+
+  /** For a stream, which cannot be refused and so waits as long as it takes. */
+  enterPatiently(bytes: number): Promise<Ticket> {
+    return this.#parts.gate.enter(this.#clients, bytes, Number.POSITIVE_INFINITY, this.#noteNoPlace);
+  }
+
+  /** Counts a batch as refused for its size, and gives the refusal. */
+  tooLarge(): Refusal {
+    this.#parts.report.refused("oversize-rejected");
+    return new Refusal("too-large", `the batch is larger than the limit of ${this.maxBytes} bytes (max-batch-bytes)`);
+  }
+
+  /** An event was over a limit, and has been cut and flagged. */
+  noteTruncated(): void {
+    this.#truncated.add(1);
+  }
+
+  /** Makes a record of an OTLP request; none if it is empty. Throws a `Refusal`. */
+  prepare(type: RecordType, request: Buffer, remote: boolean, summary?: Summary): NewRecord | undefined {
+    const { name, store, clock, resource } = this.#parts;
+    if (request.length > this.maxBytes) throw this.tooLarge();
+    const { items, time, severity } = summary ?? validated(type, request);
+    if (items === 0) return undefined;
+    const payload = resource.size > 0 ? withResourceDefaults(request, resource, store.maxRecordBytes) : request;
+    if (!payload) throw this.tooLarge();
+    const arrival = { input: name, remote, bootId: clock.bootId, uptimeMs: clock.uptimeMs(), wallMs: clock.wallMs() };
+    return { type, time: time || nanosecondsOf(arrival.wallMs), payload, items, severity, arrival };
   }
 
   /** Resolves once the OTLP request is stored, and so may be acknowledged. Rejects with a `Refusal`. */
   async submit(type: RecordType, request: Buffer, remote: boolean): Promise<void> {
-    const { store, clock, resource } = this.#admission;
-    if (request.length > this.maxBytes) throw tooLarge(this.maxBytes);
-    const { items, time, severity } = validated(type, request);
-    if (items === 0) return;
-    const payload = resource.size > 0 ? withResourceDefaults(request, resource, store.maxRecordBytes) : request;
-    if (!payload) throw tooLarge(store.maxRecordBytes);
-
-    const arrival = {
-      input: this.#name,
-      remote,
-      bootId: clock.bootId,
-      uptimeMs: clock.uptimeMs(),
-      wallMs: clock.wallMs(),
-    };
+    const { store, report, rate } = this.#parts;
+    const record = this.prepare(type, request, remote);
+    if (!record) return;
+    if (this.#delayFor(record, "unless-severe") > 0) {
+      throw new Refusal("rate-limited", `over the limit of ${rate.perSecond} batches a second`);
+    }
     try {
-      await store.append({ type, time: time || nanosecondsOf(arrival.wallMs), payload, items, severity, arrival });
+      await store.append(record);
     } catch (error) {
       // The store has logged the details, whose paths are no business of a sender's.
       const why =
         error instanceof StoreFull ? error.message : `the store is failing (${codeOf(error) ?? "see its log"})`;
       throw new Refusal("unavailable", why);
     }
+    report.counts.accepted++;
   }
+
+  /**
+   * Stores a stream's records in order, waiting out the rate limit and a full store. After `stop` it waits for
+   * neither, and returns those that it could not store.
+   */
+  async feed(records: NewRecord[], pacing: Pacing, stop: AbortSignal): Promise<NewRecord[]> {
+    let stored = 0;
+    for (const [index, record] of records.entries()) {
+      for (
+        let delayMs = this.#delayFor(record, pacing);
+        delayMs > 0 && !stop.aborted;
+        delayMs = this.#parts.rate.take()
+      ) {
+        stored += await this.#storePatiently(records.slice(stored, index), stop);
+        await sleep(delayMs, stop);
+      }
+    }
+    return records.slice(stored + (await this.#storePatiently(records.slice(stored), stop)));
+  }
+
+  /** For a sender that will not send them again. */
+  async feedOrLose(records: NewRecord[], pacing: Pacing, stop: AbortSignal): Promise<void> {
+    const unstored = await this.feed(records, pacing, stop);
+    this.#lost.add(unstored.reduce((sum, { items }) => sum + items, 0));
+  }
+
+  /** Returns how many were stored. */
+  async #storePatiently(records: NewRecord[], stop: AbortSignal): Promise<number> {
+    let stored = 0;
+    for (let count = records.length, retryMs = RETRY_MS.first; stored < records.length; ) {
+      const some = records.slice(stored, stored + count);
+      try {
+        await this.#parts.store.append(...some);
+        stored += some.length;
+        this.#parts.report.counts.accepted += some.length;
+        [count, retryMs] = [count * 2, RETRY_MS.first];
+      } catch {
+        // The store has logged why. Fewer may fit where all did not.
+        if (some.length === 1 && stop.aborted) break;
+        if (some.length === 1) await sleep(retryMs, stop);
+        [count, retryMs] =
+          some.length === 1 ? [1, Math.min(retryMs * 2, RETRY_MS.longest)] : [some.length >> 1, retryMs];
+      }
+    }
+    return stored;
+  }
+
+  #delayFor({ type, severity }: NewRecord, pacing: Pacing): number {
+    const { rate, report, limits } = this.#parts;
+    const delayMs = pacing === "never" ? 0 : rate.take();
+    if (delayMs === 0) return 0;
+    if (pacing === "unless-severe" && signalOf(type) === "logs" && severity >= limits.prioritySeverityAtLeast) {
+      report.counts["priority-bypass"]++;
+      return 0;
+    }
+    report.refused("rate-limited");
+    return delayMs;
+  }
+
+  readonly #noteNoPlace = (): void => this.#parts.report.refused("client-cap-rejected");
 }
 
 function validated(type: RecordType, request: Buffer): Summary {

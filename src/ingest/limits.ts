@@ -1,28 +1,45 @@
-import { optional, withDefault } from "../options/schema.ts";
+import { SEVERITY, SEVERITY_NAMES } from "../event/severity.ts";
+import { converted, optional, type Schema, withDefault } from "../options/schema.ts";
 import type { OptionsOf } from "../options/section.ts";
-import { count, duration, MIB, size } from "../options/values.ts";
+import { choice, count, duration, MIB, size } from "../options/values.ts";
+
+/** As the lowest severity number of that name. */
+export const severity: Schema<number> = converted(choice(SEVERITY_NAMES), (name) => SEVERITY[name]);
 
 const batchBytes = size("bytes", 1);
-const clients = count(1);
 
 /** Under `ingest`, for every input. */
 export const LIMIT_OPTIONS = {
   "max-batch-bytes": withDefault(batchBytes, MIB, "The largest record, after decompression. A larger one is refused."),
-  "max-clients": withDefault(clients, 32, "Clients that one listener serves at once. Idle connections do not count."),
+  "max-clients": withDefault(count(1), 32, "Clients that one listener serves at once. Idle connections do not count."),
+  "max-batches-per-second": withDefault(
+    count(),
+    0,
+    "Beyond it, batches are refused retryably and streams are paused. 0 for no limit.",
+  ),
+  "priority-severity-at-least": withDefault(
+    severity,
+    "error",
+    "A log batch with a record this severe passes the rate limit, and ends a sink's `batch.wait`.",
+  ),
+  "overload-report-ms": withDefault(
+    duration(),
+    5000,
+    "While anything is being refused, the counts are printed this often. 0 for never.",
+  ),
   "stall-timeout-ms": withDefault(duration(1), 15_000, "Refuses a client that goes silent in the middle of a request."),
 };
 
 export type Limits = OptionsOf<typeof LIMIT_OPTIONS>;
 
-const own = (key: string): [string, string] => ["This input's own limit.", `ingest.${key}`];
+const own = (key: string): [string, string] => ["This input's own.", `\`ingest.${key}\``];
 
 /** In an input's entry. */
 export const OWN_LIMIT_OPTIONS = {
   "max-batch-bytes": optional(batchBytes, ...own("max-batch-bytes")),
-  "max-clients": optional(clients, ...own("max-clients")),
+  "max-clients": optional(count(1), ...own("max-clients")),
+  "max-batches-per-second": optional(count(), ...own("max-batches-per-second")),
+  "priority-severity-at-least": optional(severity, ...own("priority-severity-at-least")),
+  "overload-report-ms": optional(duration(), ...own("overload-report-ms")),
   "stall-timeout-ms": optional(duration(1), ...own("stall-timeout-ms")),
 };
-
-export function limitsFor(shared: Limits, ownLimits: Partial<Limits>): Limits {
-  return { ...shared, ...Object.fromEntries(Object.entries(ownLimits).filter(([, value]) => value !== undefined)) };
-}

@@ -22,7 +22,3 @@ export class Refusal extends Error {
     return this.kind === "rate-limited" || this.kind === "unavailable";
   }
 }
-
-export function tooLarge(maxBytes: number): Refusal {
-  return new Refusal("too-large", `the batch is larger than the limit of ${maxBytes} bytes (max-batch-bytes)`);
-}

@@ -1,10 +1,9 @@
-import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
+import type { IncomingHttpHeaders, ServerHttp2Session, ServerHttp2Stream } from "node:http2";
 import type { Socket } from "node:net";
 import { defineInput } from "../ingest/input.ts";
 import type { Intake } from "../ingest/intake.ts";
 import { RETRY_AFTER_MS } from "../ingest/refusal.ts";
-import { withDefault } from "../options/schema.ts";
-import { address } from "../options/values.ts";
+import { listenerOptions, listenOn } from "../options/listener.ts";
 import type { Status } from "../otlp/replies.ts";
 import { GRPC_METHOD, SIGNALS } from "../otlp/signal.ts";
 import { GRPC_CONTENT_TYPE, GRPC_STATUS, messagePrefix, trailersFor, unwrapMessage } from "../protocols/grpc.ts";
@@ -19,22 +18,22 @@ const EMPTY_RESPONSE = messagePrefix(0, false);
 export const otlpGrpc = defineInput({
   type: "otlp-grpc",
   about: "OTLP over gRPC, plain or gzipped.",
-  options: {
-    listen: withDefault(address, "127.0.0.1:4317", "Where to listen."),
-  },
-  create({ listen }, context) {
+  ...listenerOptions("127.0.0.1:4317"),
+  create(options, context) {
     const server = new RequestServer(context);
     const http2 = builtin("node:http2").createServer({ settings: { maxConcurrentStreams: MAX_CONCURRENT_STREAMS } });
-    return server.listen(listen, (socket) => {
+    return server.listen({ ...listenOn(options), protocol: "h2" }, (socket) => {
       const remote = isFromAnotherHost(socket);
-      http2.once("session", (session) => {
+      const adopt = (session: ServerHttp2Session): void => {
         socket.on("end", () => session.destroy());
         session.on(
           "stream",
           (stream, headers) => void handle({ stream, headers, socket, remote }, server, context.intake),
         );
-      });
-      http2.emit("connection", socket);
+      };
+      // The session is made during this call, or never.
+      http2.on("session", adopt).emit("connection", socket);
+      http2.off("session", adopt);
     });
   },
 });

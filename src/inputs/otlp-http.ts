@@ -1,7 +1,6 @@
 import { defineInput } from "../ingest/input.ts";
 import type { Intake } from "../ingest/intake.ts";
-import { withDefault } from "../options/schema.ts";
-import { address } from "../options/values.ts";
+import { listenerOptions, listenOn } from "../options/listener.ts";
 import { requestFromJson } from "../otlp/json.ts";
 import { encodeStatus, STATUS_CODES, type StatusCode } from "../otlp/replies.ts";
 import { HTTP_PATH, SIGNALS } from "../otlp/signal.ts";
@@ -19,13 +18,11 @@ const STORED_JSON: HttpResponse = { status: 200, headers: { "Content-Type": JSON
 export const otlpHttp = defineInput({
   type: "otlp-http",
   about: "OTLP over HTTP, as protobuf or JSON, plain or gzipped.",
-  options: {
-    listen: withDefault(address, "127.0.0.1:4318", "Where to listen."),
-  },
-  create({ listen }, context) {
+  ...listenerOptions("127.0.0.1:4318"),
+  create(options, context) {
     const { intake } = context;
     const server = new RequestServer(context);
-    return server.listen(listen, (socket) => {
+    return server.listen(listenOn(options), (socket) => {
       new HttpConnection(socket, intake.limits.stallTimeoutMs, (request) => handle(request, server, intake));
     });
   },

@@ -10,6 +10,8 @@ export interface ComponentType<Context, Instance, Options = object> {
   about: string;
   options: Entries;
   rules?: Rule<Options>[];
+  /** Looks at what the options name, before anything starts. Throws `Invalid`. */
+  check?(options: Options): unknown;
   create(options: Options, context: Context): Instance | Promise<Instance>;
 }
 
@@ -24,7 +26,23 @@ export interface Configured<Context, Instance, Common> {
   type: string;
   /** Those that every component of its kind has. */
   common: Common;
+  options: object;
+  check(): void;
   create(context: Context): Instance | Promise<Instance>;
+}
+
+export function configured<Context, Instance, Common>(
+  component: ComponentType<Context, Instance>,
+  options: object,
+  common: Common,
+): Configured<Context, Instance, Common> {
+  return {
+    type: component.type,
+    common,
+    options,
+    check: () => component.check?.(options),
+    create: (context) => component.create(options, context),
+  };
 }
 
 /** The schema of one type's entry, with the options common to its kind. */
@@ -33,11 +51,9 @@ function entryOf<Context, Instance, Common extends Entries>(
   common: Common,
 ): Schema<Configured<Context, Instance, OptionsOf<Common>>> {
   const entries: Entries = { type: required(text, component.about), ...common, ...component.options };
-  return converted(section(entries, component.rules), (options) => ({
-    type: component.type,
-    common: options as OptionsOf<Common>,
-    create: (context) => component.create(options, context),
-  }));
+  return converted(section(entries, component.rules), (options) =>
+    configured(component, options, options as OptionsOf<Common>),
+  );
 }
 
 /** An entry of any of the types, chosen by its `type` key. */

@@ -1,49 +1,81 @@
 import { builtin } from "../system/builtin.ts";
 import { messageOf } from "../system/errors.ts";
 import { createContext, explainTls, type TlsFiles } from "../system/tls.ts";
-import { Invalid, optional, type Schema, scalar } from "./schema.ts";
-import { needs, type Rule } from "./section.ts";
-import { matching, readText } from "./values.ts";
+import { optional, type Schema, scalar, withDefault } from "./schema.ts";
+import type { Rule } from "./section.ts";
+import { flag, matching, readText } from "./values.ts";
 
-function pemFile(holds: string, parse: (pem: string) => unknown): Schema<string> {
-  return scalar("a path", (file) => {
-    if (file.includes("-----")) throw new Invalid("expected the path of a file, not its contents");
-    const pem = readText(file);
-    try {
-      parse(pem);
-      return file;
-    } catch {
-      throw new Invalid(`${file} does not hold ${holds} in PEM form`);
-    }
-  });
-}
+/** Pasted contents are refused here, so that no later message about the file can quote a key. */
+const pemPath: Schema<string> = scalar("a path", (file) => (file && !/-----|[\n\0]/.test(file) ? file : undefined));
 
-const certificateFile = pemFile("a certificate", (pem) => new (builtin("node:crypto").X509Certificate)(pem));
-const keyFile = pemFile("an unencrypted private key", (key) =>
-  builtin("node:crypto").createPrivateKey({ key, passphrase: "" }),
-);
-
-export const IDENTITY_OPTIONS = {
-  "cert-file": optional(certificateFile, "Our certificate and its chain, PEM."),
-  "key-file": optional(keyFile, "Its private key, PEM."),
+const IDENTITY_OPTIONS = {
+  "cert-file": optional(pemPath, "Our certificate and its chain, PEM."),
+  "key-file": optional(pemPath, "Its private key, PEM."),
 };
 
 export const CLIENT_TLS_OPTIONS = {
-  "ca-file": optional(certificateFile, "The CAs to trust, PEM.", "the system's bundle"),
+  "ca-file": optional(pemPath, "The CAs that the peer's certificate must chain to, PEM.", "the system's bundle"),
   ...IDENTITY_OPTIONS,
   "server-name": optional(matching(/^[\w.:-]+$/, "a host name"), "The name to expect in the certificate.", "the host"),
 };
 
-/** For the identity whose keys start with `group`: both files or neither, and the two must match. */
-export function identityRules<Group extends string>(group: Group): Rule<Record<Group, TlsFiles>>[] {
-  const [cert, key] = [`${group}.cert-file`, `${group}.key-file`];
-  const mismatch = ({ certFile, keyFile }: TlsFiles): string | undefined => {
-    try {
-      if (certFile && keyFile) createContext({ certFile, keyFile });
-      return undefined;
-    } catch (error) {
-      return explainTls(error) ?? messageOf(error);
-    }
-  };
-  return [needs(cert, key), needs(key, cert), { keys: [key, cert], problem: (options) => mismatch(options[group]) }];
+export const SERVER_TLS_OPTIONS = {
+  ...IDENTITY_OPTIONS,
+  "require-client-cert": withDefault(flag, false, "Admits only clients whose certificate chains to `ca-file`."),
+  "ca-file": optional(pemPath, "The CAs for that, PEM."),
+};
+
+function problemWith(file: string | undefined, holds: string, parse: (pem: string) => unknown): string | undefined {
+  if (file === undefined) return undefined;
+  let pem: string | undefined;
+  try {
+    pem = readText(file);
+    parse(pem);
+    return undefined;
+  } catch (error) {
+    return pem === undefined ? messageOf(error) : `${file} does not hold ${holds} in PEM form`;
+  }
+}
+
+const certificateProblem = (file: string | undefined): string | undefined =>
+  problemWith(file, "a certificate", (pem) => new (builtin("node:crypto").X509Certificate)(pem));
+
+const keyProblem = (file: string | undefined): string | undefined =>
+  problemWith(file, "an unencrypted private key", (key) =>
+    builtin("node:crypto").createPrivateKey({ key, passphrase: "" }),
+  );
+
+function mismatch({ certFile, keyFile }: TlsFiles): string | undefined {
+  try {
+    if (!certificateProblem(certFile)) createContext({ certFile, keyFile });
+    return undefined;
+  } catch (error) {
+    return explainTls(error) ?? messageOf(error);
+  }
+}
+
+/** For the TLS keys that start with `group`. They are checked only if `isUsed`, so a file may name ones that are not there yet. */
+export function tlsRules<
+  Group extends string,
+  Options extends Record<Group, TlsFiles & { requireClientCert?: boolean }>,
+>(group: Group, isUsed: (options: Options) => boolean = () => true): Rule<Options>[] {
+  const rule = (key: string, problem: (files: Options[Group]) => string | false | undefined): Rule<Options> => ({
+    keys: [`${group}.${key}`],
+    problem: (options) => isUsed(options) && problem(options[group]),
+  });
+  return [
+    rule("ca-file", ({ caFile }) => certificateProblem(caFile)),
+    rule("cert-file", ({ certFile, keyFile }) =>
+      certFile && !keyFile ? `needs ${group}.key-file` : certificateProblem(certFile),
+    ),
+    rule(
+      "key-file",
+      (files) =>
+        files.keyFile && (files.certFile ? (keyProblem(files.keyFile) ?? mismatch(files)) : `needs ${group}.cert-file`),
+    ),
+    rule(
+      "require-client-cert",
+      ({ requireClientCert, caFile }) => requireClientCert && !caFile && `needs ${group}.ca-file`,
+    ),
+  ];
 }

@@ -97,7 +97,7 @@ export class GrpcClient {
   }
 
   async #connect(abort: AbortSignal): Promise<Connection> {
-    const socket = await connect(this.#endpoint, abort, "h2");
+    const socket = await connect(this.#endpoint, abort, { protocol: "h2" });
     const origin = `${this.#endpoint.tls ? "https" : "http"}://${formatAddress(this.#endpoint)}`;
     const session = builtin("node:http2").connect(origin, { createConnection: () => socket });
     // Each call under way gets the error too.

@@ -1,12 +1,11 @@
 import type { Socket } from "node:net";
 import type { Ticket } from "../ingest/gate.ts";
 import type { Input, InputContext } from "../ingest/input.ts";
-import { Refusal, tooLarge } from "../ingest/refusal.ts";
-import type { Address } from "../system/address.ts";
+import { Refusal } from "../ingest/refusal.ts";
 import { builtin } from "../system/builtin.ts";
-import { Malformed, Pieces } from "../system/bytes.ts";
+import { Malformed, Pieces, TooLarge } from "../system/bytes.ts";
 import { codeOf, messageOf } from "../system/errors.ts";
-import { Listener } from "../system/listener.ts";
+import { Listener, type ListenOn } from "../system/listener.ts";
 import { atMost, nextTurn, Wakeup } from "../system/waiting.ts";
 
 /** Idle connections cost little, so many more are kept than are served at once. */
@@ -50,10 +49,10 @@ export class RequestServer implements Input {
     this.#context = context;
   }
 
-  async listen(address: Address, serve: (socket: Socket) => void): Promise<this> {
+  async listen(on: ListenOn, serve: (socket: Socket) => void): Promise<this> {
     const { intake, log } = this.#context;
     const maxConnections = intake.limits.maxClients + SPARE_CONNECTIONS;
-    this.#listener = await Listener.open({ address, maxConnections, log }, serve);
+    this.#listener = await Listener.open({ ...on, maxConnections, log }, serve);
     return this;
   }
 
@@ -63,14 +62,14 @@ export class RequestServer implements Input {
     const { maxBytes } = intake;
     const maxSent = maxBytes + (upload.gzipped || upload.unwrap ? gzipOverhead(maxBytes) : 0);
     if (this.#stopping) return new Refusal("unavailable", "shutting down");
-    if ((upload.statedBytes ?? 0) > maxSent) return tooLarge(maxBytes);
+    if ((upload.statedBytes ?? 0) > maxSent) return intake.tooLarge();
 
     let ticket: Ticket | undefined;
     this.#listener?.noteActivity(socket);
     this.#underWay++;
     try {
       ticket = await intake.enter(upload.gzipped ? maxBytes : (upload.statedBytes ?? maxBytes));
-      const sent = await readAll(upload.body, ticket, maxSent, maxBytes);
+      const sent = await readAll(upload.body, ticket, maxSent);
       const { message, gzipped } = upload.unwrap?.(sent) ?? { message: sent, gzipped: upload.gzipped };
       const body = gzipped ? gunzip(message, maxBytes) : message;
       ticket.shrinkTo(body.length);
@@ -78,6 +77,7 @@ export class RequestServer implements Input {
       return undefined;
     } catch (error) {
       if (error instanceof Refusal) return error;
+      if (error instanceof TooLarge) return intake.tooLarge();
       if (error instanceof Malformed) return new Refusal("malformed", error.message);
       log.error(`failed on a request: ${messageOf(error)}`);
       return new Refusal("unavailable", "internal error");
@@ -98,10 +98,10 @@ export class RequestServer implements Input {
   }
 }
 
-function readAll(body: Body, ticket: Ticket, maxSent: number, maxBytes: number): Promise<Buffer> {
+function readAll(body: Body, ticket: Ticket, maxSent: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const pieces = new Pieces();
-    const refuse = (refusal: Refusal): void => {
+    const refuse = (refusal: Error): void => {
       ticket.onStall = undefined;
       reject(refusal);
     };
@@ -109,7 +109,7 @@ function readAll(body: Body, ticket: Ticket, maxSent: number, maxBytes: number):
     body.start({
       data(piece) {
         ticket.silentSweeps = 0;
-        if (pieces.length + piece.length > maxSent) refuse(tooLarge(maxBytes));
+        if (pieces.length + piece.length > maxSent) refuse(new TooLarge());
         else if (ticket.onStall) pieces.add(piece);
       },
       end(complete) {
@@ -127,8 +127,6 @@ export function gunzip(data: Buffer, maxBytes: number): Buffer {
   try {
     return data.length === 0 ? data : builtin("node:zlib").gunzipSync(data, { maxOutputLength: maxBytes });
   } catch (error) {
-    throw codeOf(error) === "ERR_BUFFER_TOO_LARGE"
-      ? tooLarge(maxBytes)
-      : new Malformed(`bad gzip: ${messageOf(error)}`);
+    throw codeOf(error) === "ERR_BUFFER_TOO_LARGE" ? new TooLarge() : new Malformed(`bad gzip: ${messageOf(error)}`);
   }
 }

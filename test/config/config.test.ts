@@ -29,9 +29,9 @@ function problems(text, ...overrides) {
 test("the flat and the nested spelling mean the same", () => {
   const flat = load("file.size: 7\nfile.codec: zstd\nresource.host.name: gw7\n");
   const nested = load("file: {size: 7}\nfile.codec: zstd\nresource:\n  host.name: gw7\n");
-  assert.deepEqual([nested.file, nested.resource], [flat.file, flat.resource]);
+  assert.deepEqual([nested.file, nested.admission.resource], [flat.file, flat.admission.resource]);
   assert.deepEqual(
-    [flat.file.segmentBytes, flat.file.codec, [...flat.resource]],
+    [flat.file.segmentBytes, flat.file.codec, [...flat.admission.resource]],
     [7168, "zstd", [["host.name", "gw7"]]],
   );
 });
@@ -44,13 +44,13 @@ test("a file from Notepad or a web page gives the clean result", () => {
 });
 
 test("a bare size is KiB, except where the key says bytes", () => {
-  const { file, inputs } = load("file.max-total: 100\ningest.max-batch-bytes: 100\nfile.keep-delivered: 1.5GiB");
-  assert.deepEqual([file.maxTotal, inputs[0].limits.maxBatchBytes, file.keepDelivered], [102_400, 100, 1.5 * 2 ** 30]);
+  const { file, admission } = load("file.max-total: 100\ningest.max-batch-bytes: 100\nfile.keep-delivered: 1.5GiB");
+  assert.deepEqual([file.maxTotal, admission.limits.maxBatchBytes, file.keepDelivered], [102_400, 100, 1.5 * 2 ** 30]);
 });
 
 test("text keeps its exact spelling, even where YAML sees a number", () => {
   assert.deepEqual(
-    [...load("resource: {a: 007, b: 1.10, c: 1e3, d: 12345678901234567890, e: True}").resource.values()],
+    [...load("resource: {a: 007, b: 1.10, c: 1e3, d: 12345678901234567890, e: True}").admission.resource.values()],
     ["007", "1.10", "1e3", "12345678901234567890", "True"],
   );
 });
@@ -114,7 +114,7 @@ test("takes values from the environment and from files, as text only", () => {
     `resource: {site: \${env:LJD_TEST_SITE}, id: "van-\${file:${file}}"}\nfile.size: \${env:LJD_TEST_SIZE}`,
   );
   assert.deepEqual(
-    [...config.resource.values(), config.file.segmentBytes],
+    [...config.admission.resource.values(), config.file.segmentBytes],
     ["a: b, c} ${env:HOME}", "van-SN-12", 4 * 2 ** 20],
   );
   assert.deepEqual(problems("file.size: ${env:LJD_TEST_UNSET}"), [
@@ -157,8 +157,8 @@ test("the ingest listener runs unless there are inputs and it is not named", () 
 test("an input's own limit overrides the shared one", () => {
   const { inputs } = load("ingest.max-clients: 3\ninputs: [{type: otlp-http, max-clients: 5}, {type: otlp-grpc}]");
   assert.deepEqual(
-    inputs.map(({ limits }) => limits.maxClients),
-    [5, 3],
+    inputs.map(({ common }) => common.maxClients),
+    [5, undefined],
   );
 });
 
@@ -170,10 +170,22 @@ test("the spool is in the working directory, or with a pipeline in the state dir
 test("checks that certificates are certificates, and that a key belongs to its own", () => {
   const ca = authority();
   const [one, other] = [ca.issue(), ca.issue()];
-  assert.deepEqual(problems(`collector: {cert-file: ${one.cert}, key-file: ${one.key}, ca-file: ${ca.cert}}`), []);
-  assert.match(problems(`collector: {cert-file: ${one.cert}, key-file: ${other.key}}`).join(), /key does not belong/);
-  assert.match(problems(`collector.ca-file: ${one.key}`).join(), /does not hold a certificate/);
-  assert.match(problems(`collector.cert-file: ${one.cert}`).join(), /needs collector.key-file/);
+  assert.deepEqual(
+    problems(`collector: {url: https://x, cert-file: ${one.cert}, key-file: ${one.key}, ca-file: ${ca.cert}}`),
+    [],
+  );
+  assert.match(
+    problems(`collector: {url: https://x, cert-file: ${one.cert}, key-file: ${other.key}}`).join(),
+    /key does not belong/,
+  );
+  assert.match(
+    problems(`collector.url: https://x\ncollector.ca-file: ${one.key}`).join(),
+    /does not hold a certificate/,
+  );
+  assert.match(
+    problems(`collector.url: https://x\ncollector.cert-file: ${one.cert}`).join(),
+    /needs collector.key-file/,
+  );
   assert.match(problems("collector.url: grpcs://x:1").join(), /grpcs needs collector.ca-file/);
   assert.match(problems(`sinks: [{type: otlp, url: 'http://x', tls: {ca-file: ${ca.cert}}}]`).join(), /must be https/);
 });

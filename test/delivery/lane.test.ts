@@ -33,11 +33,13 @@ async function rig(t, records, judge, { files = new FakeFiles(), waitMs = 0, set
   const delivery = new Delivery(sink, {
     waitMs,
     paceMs: 0,
+    maxRecords: 10_000,
+    urgentSeverity: 17,
     maxBytes: 512 * 1024,
     log: state.log,
     setAside: setAside ?? keep,
   });
-  void delivery.run("logs", new StoreSource(store, position, "logs", true));
+  void delivery.run((signal) => new StoreSource(store, position, signal, true));
   t?.after(() => delivery.stop());
   return Object.assign(state, {
     stop: () => delivery.stop(),

@@ -56,7 +56,7 @@ export function freeAddress() {
 export const portOf = (address) => Number(address.split(":").at(-1));
 
 /** Waits for a condition. The deadline only turns a hang into a failure; no test depends on being fast. */
-export async function until(holds, what = String(holds), timeoutMs = 90_000) {
+export async function until(holds, what = String(holds), timeoutMs = Number(process.env.PATIENCE_MS ?? 90_000)) {
   for (const deadline = Date.now() + timeoutMs; ; await sleep(20)) {
     const result = await holds();
     if (result) return result;

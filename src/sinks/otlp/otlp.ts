@@ -2,7 +2,7 @@ import { promisify } from "node:util";
 import { defineSink, type Sink } from "../../delivery/sink.ts";
 import { listOf, nonEmpty, optional, required, type Schema, withDefault } from "../../options/schema.ts";
 import type { OptionsOf } from "../../options/section.ts";
-import { CLIENT_TLS_OPTIONS, identityRules } from "../../options/tls.ts";
+import { CLIENT_TLS_OPTIONS, tlsRules } from "../../options/tls.ts";
 import { url } from "../../options/url.ts";
 import { choice, duration } from "../../options/values.ts";
 import { type BySignal, SIGNALS } from "../../otlp/signal.ts";
@@ -40,7 +40,7 @@ export const otlp = defineSink({
   options,
   rules: [
     ...CREDENTIAL_RULES,
-    ...identityRules("tls"),
+    ...tlsRules("tls"),
     {
       keys: ["url"],
       problem: ({ url, tls }) =>

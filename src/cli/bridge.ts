@@ -1,0 +1,18 @@
+import { startBridging } from "../daemon/bridge.ts";
+import { runUntilSignalled } from "../daemon/lifetime.ts";
+import { address } from "../options/values.ts";
+import { UsageError } from "../system/errors.ts";
+import type { Command } from "./command.ts";
+
+export const bridge: Command = {
+  name: "bridge",
+  about: "forward from replay listeners to collector.url",
+  flags: { source: { value: "HOST:PORT", about: "the listener (default: upstream.replay)" } },
+  async run(args) {
+    const given = args.get("source", address);
+    const config = args.config("bridge");
+    if (!given && !config.link.upstream.replay) throw new UsageError("bridge needs --source or upstream.replay");
+    const source = given && { address: given, name: undefined, serverName: undefined };
+    await runUntilSignalled((platform) => startBridging(config, source, platform));
+  },
+};

@@ -1,0 +1,139 @@
+import {
+  converted,
+  either,
+  listOf,
+  nonEmpty,
+  optional,
+  required,
+  type Schema,
+  scalar,
+  withDefault,
+} from "../options/schema.ts";
+import { type OptionsOf, type Rule, section } from "../options/section.ts";
+import { CLIENT_TLS_OPTIONS, SERVER_TLS_OPTIONS, tlsRules } from "../options/tls.ts";
+import { address, choice, count, duration, flag, matching, parseAddress, path } from "../options/values.ts";
+import type { ReplayOptions } from "../replay/listener.ts";
+import type { Address } from "../system/address.ts";
+
+const addressOrOff = scalar<Address | "off">("host:port, or off", (value) =>
+  /^(off|no|false)$/i.test(value) ? "off" : parseAddress(value),
+);
+
+export interface UpstreamEntry {
+  address: Address;
+  name: string | undefined;
+  serverName: string | undefined;
+}
+
+const upstreamMap = section({
+  address: required(address, "Of its replay listener."),
+  name: optional(
+    matching(/^\w[\w.-]{0,63}$/, "a name of letters, digits, dots, - and _"),
+    "For the log and its state file.",
+  ),
+  "server-name": CLIENT_TLS_OPTIONS["server-name"],
+});
+const upstreamAddress = converted(
+  address,
+  (each): UpstreamEntry => ({ address: each, name: undefined, serverName: undefined }),
+);
+const upstreamEntry: Schema<UpstreamEntry> = either("host:port or a map", (value) =>
+  value instanceof Map ? upstreamMap : upstreamAddress,
+);
+
+/** The two ends of the link from an appliance to a bridge. */
+export const LINK_KEYS = {
+  replay: {
+    listen: optional(addressOrOff, "Where bridges connect.", "127.0.0.1:7002; with `inputs` or `sinks`, off"),
+    drain: optional(
+      flag,
+      "Clients may drain, one at a time, and records wait for that. With `sinks` it must be stated.",
+      "true",
+    ),
+    "max-clients": withDefault(count(1), 32, "Further connections are closed."),
+    "client-timeout-ms": withDefault(
+      duration(1),
+      10_000,
+      "Closes a client that stalls on its request, a write or an acknowledgement.",
+    ),
+  },
+  wire: { compression: withDefault(flag, true, "The listener sends records LZ4-coded.") },
+  upstream: {
+    replay: optional(
+      nonEmpty(listOf(upstreamEntry)),
+      "The listeners that `bridge` reads. A map has `address`, `name` and `server-name`.",
+    ),
+    mode: withDefault(
+      choice(["keep", "drain"]),
+      "keep",
+      "`drain` acknowledges what every destination has, and the upstream removes it.",
+    ),
+    "state-file": optional(path, "Keeps the position across restarts. With a list, each upstream's has `.NAME` added."),
+    "retry-ms": withDefault(duration(), 1000, "The pause before reconnecting."),
+    "connect-timeout-ms": withDefault(duration(1), 5000, "For connecting, and for the hello."),
+  },
+  tls: {
+    enable: withDefault(flag, false, "TLS on the replay listener and its client, and on nothing else."),
+    ...SERVER_TLS_OPTIONS,
+    ...CLIENT_TLS_OPTIONS,
+  },
+  backpressure: {
+    enabled: withDefault(flag, false, "Applies the next two, to `bridge`."),
+    "max-buffered-records": withDefault(count(1), 16, "Records queued for each upstream."),
+    mode: withDefault(
+      choice(["disconnect", "block", "drop-newest"]),
+      "disconnect",
+      "When that queue is full: close the link; wait, with no request timeout; or discard and count. A drain always waits.",
+    ),
+  },
+};
+
+export type LinkOptions = OptionsOf<typeof LINK_KEYS>;
+
+/** `role` is the command that is to run: each end of the link needs other files. */
+export function linkRules(role: string): Rule<LinkOptions>[] {
+  const listens = (link: LinkOptions, given: (key: string) => boolean): boolean =>
+    role === "serve" && replayOptions(link, given("inputs") || given("sinks")) !== undefined;
+  return [
+    ...tlsRules<"tls", LinkOptions>("tls", ({ tls }) => tls.enable && role !== "look"),
+    {
+      keys: ["tls.enable", "replay.listen"],
+      problem: (link, given) =>
+        link.tls.enable &&
+        listens(link, given) &&
+        !given("tls.cert-file") &&
+        "the replay listener needs tls.cert-file and tls.key-file",
+    },
+    {
+      keys: ["replay.listen", "replay.drain"],
+      problem: ({ replay }, given) =>
+        given("sinks") &&
+        typeof replay.listen === "object" &&
+        replay.drain === undefined &&
+        "with sinks too, state replay.drain: true holds every record for a draining bridge, and false does not",
+    },
+    {
+      keys: ["upstream.replay"],
+      problem: ({ upstream: { replay = [] } }) =>
+        new Set(replay.map(upstreamName)).size < replay.length && "an upstream is listed twice",
+    },
+  ];
+}
+
+/** Undefined if the listener is off. */
+export function replayOptions({ replay, wire, tls }: LinkOptions, hasPipeline: boolean): ReplayOptions | undefined {
+  const listen = replay.listen ?? (hasPipeline ? "off" : { host: "127.0.0.1", port: 7002 });
+  if (listen === "off") return undefined;
+  return {
+    address: listen,
+    tls: tls.enable ? tls : undefined,
+    maxClients: replay.maxClients,
+    timeoutMs: replay.clientTimeoutMs,
+    drain: replay.drain ?? true,
+    compression: wire.compression,
+  };
+}
+
+export function upstreamName({ name, address: { host, port } }: UpstreamEntry): string {
+  return name ?? `${host.replace(/[^\w.-]/g, "_")}_${port}`;
+}

@@ -1,0 +1,53 @@
+import { defineInput, type InputContext } from "../ingest/input.ts";
+import { listenerOptions, listenOn } from "../options/listener.ts";
+import { StreamServer, type StreamSession } from "../protocols/stream-server.ts";
+import { takeRecord } from "../replay/frames.ts";
+import type { NewRecord } from "../store/record.ts";
+import { isFromAnotherHost } from "../system/address.ts";
+import { ByteQueue, Malformed, TooLarge } from "../system/bytes.ts";
+
+export const wire = defineInput({
+  type: "wire",
+  about: "Wire records over TCP, with no reply. A bad one closes its connection.",
+  ...listenerOptions("127.0.0.1:7001"),
+  create: (options, context) =>
+    new StreamServer(context, (socket) => wireSession(context, isFromAnotherHost(socket))).listen(listenOn(options)),
+});
+
+function wireSession({ intake }: InputContext, remote: boolean): StreamSession {
+  const queue = new ByteQueue();
+
+  /** Stops at the batch limit, since a few compressed bytes can hold many large records. */
+  const takeInto = (records: NewRecord[]): boolean => {
+    for (let bytes = 0; bytes < intake.maxBytes; ) {
+      const frame = takeRecord(queue, intake.maxBytes);
+      if (!frame) return false;
+      const record = intake.prepare(frame.type, frame.payload, remote);
+      if (record && frame.time !== 0n) record.time = frame.time;
+      if (record) records.push(record);
+      bytes += frame.payload.length;
+    }
+    return true;
+  };
+
+  return {
+    async push(bytes, stop) {
+      queue.push(bytes);
+      for (let hasMore = true; hasMore; ) {
+        const records: NewRecord[] = [];
+        try {
+          hasMore = takeInto(records);
+        } catch (error) {
+          if (error instanceof TooLarge) intake.tooLarge();
+          throw error;
+        } finally {
+          await intake.feedOrLose(records, "always", stop);
+        }
+      }
+    },
+    unfinishedBytes: () => queue.length,
+    async end() {
+      if (queue.length > 0) throw new Malformed("it ended in the middle of a record");
+    },
+  };
+}

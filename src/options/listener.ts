@@ -1,0 +1,25 @@
+import type { Address } from "../system/address.ts";
+import type { ListenOn } from "../system/listener.ts";
+import type { ServerTls } from "../system/tls.ts";
+import { withDefault } from "./schema.ts";
+import { needs, type Rule } from "./section.ts";
+import { SERVER_TLS_OPTIONS, tlsRules } from "./tls.ts";
+import { address } from "./values.ts";
+
+export const SERVER_TLS_RULES: Rule<{ tls: ServerTls }>[] = [
+  ...tlsRules("tls"),
+  needs("tls.require-client-cert", "tls.cert-file"),
+  needs("tls.ca-file", "tls.require-client-cert"),
+];
+
+/** The options and rules of an input that listens on TCP, with TLS if it is given a certificate. */
+export function listenerOptions(defaultAddress: string) {
+  return {
+    options: { listen: withDefault(address, defaultAddress, "Where to listen."), tls: SERVER_TLS_OPTIONS },
+    rules: SERVER_TLS_RULES,
+  };
+}
+
+export function listenOn({ listen, tls }: { listen: Address; tls: ServerTls }): ListenOn {
+  return { address: listen, tls: tls.certFile ? tls : undefined };
+}

@@ -1,0 +1,77 @@
+import type { Socket } from "node:net";
+import { MAX_BODY_BYTES } from "../store/block-layout.ts";
+import type { Sequence } from "../store/record.ts";
+import { connect, type Endpoint } from "../system/connect.ts";
+import { FrameReader } from "../system/frame-reader.ts";
+import {
+  encodeAck,
+  encodeRequest,
+  type Hello,
+  type ReplayRequest,
+  takeHello,
+  takeRecord,
+  type WireRecord,
+} from "./frames.ts";
+
+/** The protocol has no heartbeat, so it is the kernel's probes that find a dead link. */
+const KEEP_ALIVE_MS = 15_000;
+
+/** The client's side of one conversation with a replay listener. */
+export class UpstreamLink {
+  readonly hello: Hello;
+  readonly #socket: Socket;
+  readonly #reader: FrameReader;
+
+  /** The link closes on `stop`. */
+  static async open(endpoint: Endpoint, stop: AbortSignal): Promise<UpstreamLink> {
+    const socket = await connect(endpoint, stop, { keepAliveMs: KEEP_ALIVE_MS });
+    const reader = new FrameReader(socket);
+    const close = (): void => void socket.destroy();
+    stop.addEventListener("abort", close);
+    socket.on("close", () => stop.removeEventListener("abort", close));
+    const timer = setTimeout(
+      () => socket.destroy(new Error("no hello came; do both ends agree on tls.enable?")),
+      endpoint.timeoutMs,
+    );
+    try {
+      const hello = await reader.next(takeHello);
+      if (!hello) throw new Error("it closed before its hello: it has too many clients, or refuses our certificate");
+      return new UpstreamLink(socket, reader, hello);
+    } catch (error) {
+      close();
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  private constructor(socket: Socket, reader: FrameReader, hello: Hello) {
+    this.#socket = socket;
+    this.#reader = reader;
+    this.hello = hello;
+  }
+
+  get bytesRead(): number {
+    return this.#socket.bytesRead;
+  }
+
+  request(request: ReplayRequest): void {
+    this.#socket.write(encodeRequest(request));
+  }
+
+  /** Undefined once the link is closed. */
+  next(): Promise<WireRecord | undefined> {
+    return this.#reader.next((queue) => takeRecord(queue, MAX_BODY_BYTES));
+  }
+
+  /** Returns whether the link could still take them. */
+  acknowledge(sequences: Sequence[]): boolean {
+    if (!this.#socket.writable) return false;
+    this.#socket.write(Buffer.concat(sequences.map(encodeAck)));
+    return true;
+  }
+
+  close(error?: Error): void {
+    this.#socket.destroy(error);
+  }
+}

@@ -1,0 +1,193 @@
+import { setMaxListeners } from "node:events";
+import type { Delivery } from "../delivery/delivery.ts";
+import { withResourceDefaults } from "../otlp/resource.ts";
+import { MAX_BODY_BYTES } from "../store/block-layout.ts";
+import { describeByWalking } from "../store/block-reader.ts";
+import { earlierOf, laterOf, type Sequence, type StoredRecord } from "../store/record.ts";
+import { type Endpoint, explainNetwork } from "../system/connect.ts";
+import { type Log, Tallied, Trouble } from "../system/log.ts";
+import { counted } from "../system/text.ts";
+import { sleep } from "../system/waiting.ts";
+import type { BridgeState } from "./bridge-state.ts";
+import { Feed } from "./feed.ts";
+import { HELLO_BYTES, type Hello, type WireRecord } from "./frames.ts";
+import { closeIfDead } from "./silence.ts";
+import { UpstreamLink } from "./upstream-link.ts";
+
+/** A backlog fills the queue in one read. It counts as full only if the destinations then take nothing for this long. */
+const FULL_GRACE_MS = 100;
+
+/** How far back from its newest record to look for one to probe a destination with. */
+const PROBE_REACH = 8n;
+
+export interface UpstreamOptions {
+  endpoint: Endpoint;
+  drain: boolean;
+  retryMs: number;
+  queue: { maxRecords: number; maxBytes: number; whenFull: "block" | "disconnect" | "drop-newest" };
+  resource: Map<string, string>;
+}
+
+/** Forwards one appliance's records to every destination, and reconnects for ever. */
+export class Upstream {
+  readonly #options: UpstreamOptions;
+  readonly #state: BridgeState;
+  readonly #deliveries: Delivery[];
+  readonly #trouble: Trouble;
+  readonly #gaps: Tallied;
+  readonly #drops: Tallied;
+  readonly #stop = new AbortController();
+  readonly #running: Promise<void>;
+  /** In drain mode, where it is behind what is forwarded: the link broke before the acknowledgements could go. */
+  #acknowledgedThrough: Sequence | undefined;
+
+  constructor(options: UpstreamOptions, state: BridgeState, deliveries: Delivery[], log: Log) {
+    this.#options = options;
+    this.#state = state;
+    this.#deliveries = deliveries;
+    this.#trouble = new Trouble(log);
+    this.#gaps = new Tallied(
+      log,
+      (count) => `gap: ${counted(count, "sequence")} no longer there (dropped, drained, or skipped in a crash)`,
+    );
+    this.#drops = new Tallied(
+      log,
+      (count) => `dropped ${counted(count, "record")}: the queue is full (backpressure.mode)`,
+    );
+    setMaxListeners(0, this.#stop.signal);
+    this.#running = this.#run();
+  }
+
+  /** Stop the deliveries first, so that their last confirmations are still acknowledged. */
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    await this.#running;
+    await this.#state.close();
+    this.#gaps.flush();
+    this.#drops.flush();
+  }
+
+  async #run(): Promise<void> {
+    const { signal: stop } = this.#stop;
+    for (; !stop.aborted; await sleep(this.#options.retryMs, stop)) {
+      try {
+        await this.#forward(await UpstreamLink.open(this.#options.endpoint, stop));
+      } catch (error) {
+        this.#report(explainNetwork(error));
+      }
+    }
+  }
+
+  #report(cause: string): void {
+    if (!this.#stop.signal.aborted) this.#trouble.report(cause, `${cause}; reconnecting`);
+  }
+
+  /** It ends only when all that came is forwarded, so an outage at the destination does not fetch anything twice. */
+  async #forward(link: UpstreamLink): Promise<void> {
+    const { drain, endpoint } = this.#options;
+    this.#state.adopt(link.hello);
+    let received = this.#resumeAfter(link.hello);
+    link.request({ drain, after: received });
+    const feed = new Feed({
+      forwarded: (sequences) => this.#forwarded(link, sequences),
+      fetchNewest: (after) => this.#fetchNewest(link.hello.streamId, after),
+    });
+    const lanes = this.#deliveries.map((delivery) => delivery.run((signal) => feed.sourceOf(signal)));
+    const ended = new AbortController();
+    const waitingAfter = (): Sequence | undefined => (this.#isFull(feed) ? undefined : received);
+    const freshHello = (): Promise<Hello> => this.#onSecondLink(async ({ hello }) => hello);
+    void closeIfDead({ link, timeoutMs: endpoint.timeoutMs, waitingAfter, freshHello }, ended.signal);
+    // A listener that refuses a drain closes just after the request, so the hello alone proves nothing.
+    const settled = setTimeout(() => this.#trouble.clear("connected"), endpoint.timeoutMs);
+
+    try {
+      for (let record = await link.next(); record; record = await link.next()) {
+        if (record.seq <= received) throw new Error(`it sent record ${record.seq} after ${received}`);
+        if (record.seq > laterOf(received, this.#state.lastSeq) + 1n)
+          this.#gaps.add(Number(record.seq - received - 1n));
+        received = record.seq;
+        await this.#enqueue(feed, record);
+      }
+      this.#report(
+        drain && link.bytesRead <= HELLO_BYTES
+          ? "it closed at once; does it allow this bridge to drain?"
+          : "it closed the connection",
+      );
+    } catch (error) {
+      this.#report(explainNetwork(error));
+    } finally {
+      clearTimeout(settled);
+      ended.abort();
+      link.close();
+      feed.end();
+      await Promise.all(lanes);
+    }
+  }
+
+  #resumeAfter({ first, last }: Hello): Sequence {
+    const { lastSeq } = this.#state;
+    const acknowledged = earlierOf(this.#acknowledgedThrough ?? lastSeq, lastSeq);
+    this.#acknowledgedThrough = undefined;
+    if (!this.#options.drain || first === 0n) return lastSeq;
+    // It still holds what we have forwarded. With no later record to acknowledge, we must acknowledge that one again.
+    return earlierOf(acknowledged, last - 1n);
+  }
+
+  #forwarded(link: UpstreamLink, sequences: Sequence[]): void {
+    if (this.#options.drain && !link.acknowledge(sequences))
+      this.#acknowledgedThrough ??= (sequences[0] as Sequence) - 1n;
+    this.#state.advance(sequences.at(-1) as Sequence);
+    this.#trouble.clear("forwarding again");
+  }
+
+  #isFull(feed: Feed): boolean {
+    const { maxRecords, maxBytes } = this.#options.queue;
+    return feed.length >= maxRecords || feed.bytes >= maxBytes;
+  }
+
+  async #enqueue(feed: Feed, wire: WireRecord): Promise<void> {
+    const { signal: stop } = this.#stop;
+    // A drain may acknowledge only what was delivered, so it can do nothing but wait.
+    const whenFull = this.#options.drain ? "block" : this.#options.queue.whenFull;
+    if (whenFull === "block") while (this.#isFull(feed) && !stop.aborted) await feed.shrunk.wait(stop);
+    else if (this.#isFull(feed) && !feed.isDiscarding) await feed.shrunk.wait(stop, FULL_GRACE_MS);
+    stop.throwIfAborted();
+
+    if (!this.#isFull(feed)) return feed.push(this.#describe(wire));
+    if (whenFull === "disconnect") throw new Error("the queue is full (backpressure.mode)");
+    feed.discard(wire.seq);
+    this.#drops.add(1);
+  }
+
+  #describe({ type, seq, time, payload }: WireRecord): StoredRecord {
+    const record: StoredRecord = { type, seq, time, payload, items: 0, severity: 0 };
+    // One that is forwarded already has come only to be acknowledged.
+    if (seq > this.#state.lastSeq) describeByWalking(record);
+    const { resource } = this.#options;
+    if (resource.size > 0 && record.items > 0 && !record.flaw)
+      record.payload = withResourceDefaults(payload, resource, MAX_BODY_BYTES) ?? payload;
+    return record;
+  }
+
+  #fetchNewest(streamId: bigint, after: Sequence): Promise<StoredRecord[]> {
+    return this.#onSecondLink(async (link) => {
+      const { last } = link.hello;
+      const records: StoredRecord[] = [];
+      if (link.hello.streamId !== streamId || last <= after) return records;
+      link.request({ drain: false, after: laterOf(after, last - PROBE_REACH) });
+      for (let wire = await link.next(); wire; wire = wire.seq < last ? await link.next() : undefined)
+        records.push(this.#describe(wire));
+      return records;
+    });
+  }
+
+  async #onSecondLink<T>(use: (link: UpstreamLink) => Promise<T>): Promise<T> {
+    const { endpoint } = this.#options;
+    const link = await UpstreamLink.open(endpoint, this.#stop.signal);
+    const timer = setTimeout(() => link.close(), endpoint.timeoutMs);
+    return use(link).finally(() => {
+      clearTimeout(timer);
+      link.close();
+    });
+  }
+}

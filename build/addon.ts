@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { compile, filesIn, linkLibrary, WARNINGS_AS_ERRORS } from "./compile.ts";
 import { unpack } from "./pinned-package.ts";
-import { ROOT } from "./run.ts";
+import { packageDirectory, ROOT } from "./run.ts";
 import type { Target } from "./target.ts";
 
 /** LZ4 1.10.0 and zstd 1.5.7, from packages that carry their C sources, so that a build needs only npm. */
@@ -36,8 +36,8 @@ export async function buildAddon(target: Target, output: string): Promise<void> 
   const includes = [
     lz4,
     zstd,
-    join(ROOT, "node_modules/node-addon-api"),
-    join(ROOT, "node_modules/node-api-headers/include"),
+    packageDirectory("node-addon-api"),
+    join(packageDirectory("node-api-headers"), "include"),
   ];
   const objects = [
     ...(await compile(target, [join(lz4, "lz4.c")], ["-O3"])),

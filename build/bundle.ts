@@ -1,12 +1,14 @@
+import { resolve } from "node:path";
 import { build, type Metafile } from "esbuild";
 import { ROOT } from "./run.ts";
 
 /** Bundles the daemon into the one script that the single executable runs. */
-export async function bundle(output: string): Promise<Metafile> {
+export async function bundle(output?: string): Promise<Metafile> {
   const { metafile } = await build({
     absWorkingDir: ROOT,
     entryPoints: ["src/main.ts"],
     outfile: output,
+    write: output !== undefined,
     bundle: true,
     platform: "node",
     target: "node20.11",
@@ -21,4 +23,12 @@ export async function bundle(output: string): Promise<Metafile> {
     logLevel: "warning",
   });
   return metafile;
+}
+
+/** The directories of the npm packages that end up inside. */
+export async function bundledPackages(): Promise<string[]> {
+  const directories = Object.keys((await bundle()).inputs).flatMap(
+    (input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? [],
+  );
+  return [...new Set(directories)].sort().map((directory) => resolve(ROOT, directory));
 }

@@ -6,8 +6,15 @@ import { inject } from "./inject.ts";
 import { ROOT, run } from "./run.ts";
 import type { Target } from "./target.ts";
 
-/** Makes the single executable: the target's Node, our script inside it, and the addon attached at its end. */
+/** The single executable: the target's Node, our script inside it, and the addon attached at its end. */
 export async function buildExecutable(target: Target, addon: string, output: string): Promise<void> {
+  const unfinished = `${output}.part`;
+  await buildBareExecutable(target, unfinished);
+  attach(unfinished, addon);
+  renameSync(unfinished, output);
+}
+
+export async function buildBareExecutable(target: Target, output: string): Promise<void> {
   const cwd = target.workDirectory;
   await bundle(join(cwd, "ljd.cjs"));
   // The blob and its code cache suit only the runtime that made them.
@@ -15,11 +22,12 @@ export async function buildExecutable(target: Target, addon: string, output: str
   await run(program, [...args, join(ROOT, "sea-config.json")], { cwd });
 
   // Stripping after the injection breaks the file on arm64.
-  const unfinished = `${output}.part`;
-  copyFileSync(target.runtime, unfinished);
-  chmodSync(unfinished, 0o755);
-  await run(target.strip, [unfinished]);
-  await inject(unfinished, join(cwd, "ljd.blob"));
-  appendFileSync(unfinished, packAttachments({ "logjet.node": readFileSync(addon) }));
-  renameSync(unfinished, output);
+  copyFileSync(target.runtime, output);
+  chmodSync(output, 0o755);
+  await run(target.strip, [output]);
+  await inject(output, join(cwd, "ljd.blob"));
+}
+
+export function attach(executable: string, addon: string): void {
+  appendFileSync(executable, packAttachments({ "logjet.node": readFileSync(addon) }));
 }

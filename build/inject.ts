@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BuildError, ROOT, run } from "./run.ts";
+import { BuildError, packageDirectory, run } from "./run.ts";
 
 const FUSE = "NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2";
 
@@ -12,7 +12,7 @@ export async function inject(executable: string, blob: string): Promise<void> {
       "this Node is a stub over shared libraries and cannot make one file; use a build from nodejs.org",
     );
   }
-  const postject = join(ROOT, "node_modules/postject/dist/cli.js");
+  const postject = join(packageDirectory("postject"), "dist/cli.js");
   await run(process.execPath, [postject, executable, "NODE_SEA_BLOB", blob, "--sentinel-fuse", FUSE]);
 
   const after = await readElf(executable);

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "addon.h"
+#include "old_glibc.h"
 #include "plugin_records.h"
 
 namespace logjet {

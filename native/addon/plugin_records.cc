@@ -71,13 +71,13 @@ void PluginRecords::ApplyBackpressure(std::function<void()> wake) {
 
 std::string PluginRecords::Take() {
   const std::lock_guard lock(mutex_);
-  has_room_.notify_all();
+  pthread_cond_broadcast(&has_room_);
   return std::exchange(queued_, {});
 }
 
 void PluginRecords::Add(const std::string& entry) {
-  std::unique_lock lock(mutex_);
-  has_room_.wait(lock, [this] { return !wake_ || queued_.size() < kMaxQueuedBytes; });
+  const std::lock_guard lock(mutex_);
+  while (wake_ && queued_.size() >= kMaxQueuedBytes) pthread_cond_wait(&has_room_, mutex_.native_handle());
   if (queued_.empty() && wake_) wake_();
   queued_ += entry;
 }

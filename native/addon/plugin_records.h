@@ -1,7 +1,8 @@
 // What a plugin has called back with, copied out and waiting for the event loop.
 #pragma once
 
-#include <condition_variable>
+#include <pthread.h>
+
 #include <functional>
 #include <mutex>
 #include <string>
@@ -25,7 +26,7 @@ class PluginRecords {
   void Add(const std::string& entry);
 
   std::mutex mutex_;
-  std::condition_variable has_room_;
+  pthread_cond_t has_room_ = PTHREAD_COND_INITIALIZER;  // The C++ one would need a newer libstdc++.
   std::string queued_;
   std::function<void()> wake_;
 };

@@ -1,4 +1,5 @@
 // A write and its sync as one job on the thread pool: one round trip from the event loop, not two.
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -32,8 +33,8 @@ class WriteJob : public Napi::AsyncWorker {
     // Never retried: after a failed sync the kernel may drop the pages, and call the next one a success.
     if (sync_ && fdatasync(fd_) != 0) return Fail(errno, "fdatasync");
     // A file that was deleted under us takes writes without complaint, and keeps none of them.
-    struct stat status;
-    if (fstat(fd_, &status) == 0 && status.st_nlink == 0) Fail(ENOENT, "write");
+    struct statx status;
+    if (statx(fd_, "", AT_EMPTY_PATH, STATX_NLINK, &status) == 0 && status.stx_nlink == 0) Fail(ENOENT, "write");
   }
 
   void OnOK() override {

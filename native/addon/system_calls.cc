@@ -2,6 +2,9 @@
 #include <malloc.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <ctime>
@@ -22,6 +25,18 @@ Napi::Value UnacknowledgedBytes(const Napi::CallbackInfo& info) {
   return Napi::Number::New(info.Env(), ioctl(IntOf(info[0]), TIOCOUTQ, &bytes) == 0 ? bytes : 0);
 }
 
+Napi::Value SendDatagram(const Napi::CallbackInfo& info) {
+  const std::string path = info[0].As<Napi::String>();
+  const Bytes bytes = BytesOf(info[1]);
+  sockaddr_un address = {AF_UNIX, {}};
+  const size_t length = offsetof(sockaddr_un, sun_path) + path.copy(address.sun_path, sizeof address.sun_path);
+  const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const bool sent =
+      sendto(fd, bytes.data, bytes.size, 0, reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(length)) >= 0;
+  close(fd);
+  return Napi::Boolean::New(info.Env(), sent);
+}
+
 Napi::Value UptimeMs(const Napi::CallbackInfo& info) {
   timespec now;
   clock_gettime(CLOCK_BOOTTIME, &now);
@@ -37,6 +52,7 @@ void TrimMemory(const Napi::CallbackInfo&) {
 }  // namespace
 
 void ExportSystemCalls(Napi::Env env, Napi::Object exports) {
+  exports["sendDatagram"] = Napi::Function::New<SendDatagram>(env);
   exports["trimMemory"] = Napi::Function::New<TrimMemory>(env);
   exports["tryLock"] = Napi::Function::New<TryLock>(env);
   exports["unacknowledgedBytes"] = Napi::Function::New<UnacknowledgedBytes>(env);

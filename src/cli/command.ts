@@ -1,5 +1,6 @@
 import type { Config, Purpose } from "../config/config.ts";
 import { type Schema, validate } from "../options/schema.ts";
+import { allowUnpackingIn } from "../system/addon.ts";
 import { UsageError } from "../system/errors.ts";
 
 export interface Flag {
@@ -32,7 +33,9 @@ export class Arguments {
     this.#values = values;
     this.operands = operands;
     this.config = (purpose = "look") => {
-      loaded ??= loadConfig(purpose);
+      if (loaded) return loaded;
+      loaded = loadConfig(purpose);
+      allowUnpackingIn(loaded.file.directory);
       return loaded;
     };
   }

@@ -5,6 +5,7 @@ import { spoolName } from "../config/storage-keys.ts";
 import { path } from "../options/values.ts";
 import { quarantineOf } from "../store/quarantine.ts";
 import { Spool, type SpoolLocation, spoolsIn } from "../store/spool.ts";
+import { allowUnpackingIn } from "../system/addon.ts";
 import { Failure } from "../system/errors.ts";
 import { diskFiles } from "../system/files.ts";
 import { stderrLog } from "../system/log.ts";
@@ -17,6 +18,7 @@ export const SPOOL_FLAGS: Record<string, Flag> = {
 };
 
 function open(location: SpoolLocation): Spool {
+  allowUnpackingIn(location.directory);
   return new Spool(diskFiles, location, stderrLog);
 }
 

@@ -3,6 +3,7 @@ import { messageOf } from "../system/errors.ts";
 import { diskFiles, type Files } from "../system/files.ts";
 import { type Log, stderrLog } from "../system/log.ts";
 import { shedStartUpMemory } from "../system/runtime-tuning.ts";
+import { notifyServiceManager } from "../system/service-manager.ts";
 
 /** What a daemon stands on. Tests bring their own. */
 export interface Platform {
@@ -60,7 +61,9 @@ export async function runUntilSignalled(start: (platform: Platform) => Promise<R
   // Signal handlers alone would not keep the process alive.
   const keepAlive = setInterval(() => {}, 2 ** 31 - 1);
   log.info("ready");
+  notifyServiceManager("READY=1");
   await signalled;
+  notifyServiceManager("STOPPING=1");
   await running.stop();
   clearInterval(keepAlive);
   log.info("stopped");

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 
 /** For code that runs from source, as the tests do. The executable has addon-embedded.ts in its place. */
-export function loadAddon(): unknown {
+export function loadAddon(_lastResorts: string[]): unknown {
   return createRequire(import.meta.url)("../../dist/logjet.node");
 }

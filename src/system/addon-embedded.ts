@@ -1,28 +1,47 @@
-import { closeSync, constants, openSync, writeFileSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { readAttachment } from "./attachments.ts";
 import { Failure, messageOf } from "./errors.ts";
 
+const NAME = "logjet.node";
 const O_TMPFILE = 0o20000000 | constants.O_DIRECTORY;
 
-/** The loader takes only files, so the addon passes through a nameless one: in RAM if possible, to spare the flash. */
-export function loadAddon(): unknown {
-  const library = readAttachment("logjet.node");
+/**
+ * The loader takes only files. A package installs the addon as one; a lone executable passes its own copy through a
+ * nameless one, in RAM if possible, to spare the flash.
+ */
+export function loadAddon(lastResorts: string[]): unknown {
+  const library = readAttachment(NAME);
+  const installed = join(dirname(process.execPath), "../lib/logjet", NAME);
+  const attempts = [
+    (): unknown => loadFrom(openSync(installed, "r"), (fd) => requireSame(fd, library)),
+    ...["/dev/shm", tmpdir(), "/var/tmp", ...lastResorts].map((directory) => (): unknown => {
+      return loadFrom(openSync(directory, O_TMPFILE | constants.O_RDWR, 0o700), (fd) => writeFileSync(fd, library));
+    }),
+  ];
   const failures: string[] = [];
-  for (const directory of ["/dev/shm", tmpdir(), "/var/tmp"]) {
+  for (const attempt of attempts) {
     try {
-      return loadThrough(directory, library);
+      return attempt();
     } catch (error) {
-      failures.push(`${directory}: ${messageOf(error)}`);
+      failures.push(messageOf(error));
     }
   }
-  throw new Failure(`cannot load the addon; point TMPDIR at a writable place without noexec (${failures.join("; ")})`);
+  throw new Failure(
+    `cannot load the addon: install it as ${installed}, or point TMPDIR at a place without noexec (${failures.join("; ")})`,
+  );
 }
 
-function loadThrough(directory: string, library: Buffer): unknown {
-  const fd = openSync(directory, O_TMPFILE | constants.O_RDWR, 0o700);
+function requireSame(fd: number, library: Buffer): void {
+  const { uid, mode } = fstatSync(fd);
+  const isTrusted = (uid === 0 || uid === process.geteuid?.()) && (mode & 0o022) === 0;
+  if (!isTrusted || !readFileSync(fd).equals(library)) throw new Error("the installed one is not this release's own");
+}
+
+function loadFrom(fd: number, prepare: (fd: number) => void): unknown {
   try {
-    writeFileSync(fd, library);
+    prepare(fd);
     const module = { exports: {} };
     process.dlopen(module, `/proc/self/fd/${fd}`);
     return module.exports;

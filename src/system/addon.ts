@@ -47,6 +47,8 @@ export interface Addon {
   tryLock(fd: number): boolean;
   /** What the kernel has taken for a TCP socket and the peer has yet to acknowledge. */
   unacknowledgedBytes(fd: number): number;
+  /** To a Unix socket, without waiting. Returns whether it was taken. */
+  sendDatagram(path: string, bytes: Uint8Array): boolean;
   /** Time since boot, suspension included. */
   uptimeMs(): number;
   /** Gives back to the system what malloc has free. */
@@ -54,9 +56,15 @@ export interface Addon {
 }
 
 let loaded: Addon | undefined;
+const lastResorts: string[] = [];
+
+/** On a read-only root with noexec temporary directories, the data directory is the only place to unpack it. */
+export function allowUnpackingIn(directory: string): void {
+  lastResorts.push(directory);
+}
 
 /** Loaded on first use, since `ljd --help` and `ljd check` need none of it. */
 export function addon(): Addon {
-  loaded ??= loadAddon() as Addon;
+  loaded ??= loadAddon(lastResorts) as Addon;
   return loaded;
 }

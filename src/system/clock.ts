@@ -13,7 +13,7 @@ export interface Clock {
 }
 
 export function systemClock(): Clock {
-  return { bootId: readBootId(), uptimeMs: addon().uptimeMs, wallMs: Date.now };
+  return { bootId: readBootId(), uptimeMs: () => addon().uptimeMs(), wallMs: Date.now };
 }
 
 function readBootId(): bigint {

@@ -1,0 +1,108 @@
+import { createHash } from "node:crypto";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { filesIn } from "../../build/compile.ts";
+import { ROOT, run } from "../../build/run.ts";
+import type { Architecture } from "../../cross/architectures.ts";
+import type { Binaries } from "../../cross/binaries.ts";
+import { OLDEST_LIBRARIES } from "../../cross/compatibility.ts";
+import { licences } from "../licences.ts";
+import { bashCompletion, manualPage } from "../manual.ts";
+import { filesUnder, MAINTAINER, type Release, SUMMARY, stanza, Tree, template, VERSION } from "../tree.ts";
+
+const DOCS = "usr/share/doc/logjet";
+const gzip = (text: string | Buffer): Buffer => gzipSync(text, { level: 9 });
+
+export async function buildDeb(binaries: Binaries, release: Release): Promise<void> {
+  const { debian } = binaries.architecture;
+  const changelog = `logjet (${VERSION}) stable; urgency=medium\n\n  * See NEWS.gz.\n\n -- ${MAINTAINER}  ${rfc2822(release)}\n`;
+  const tree = new Tree(`deb-${debian}`)
+    .addProgram(binaries, "system")
+    .write(
+      "etc/logjet.conf",
+      template("common/logjet.conf", { RESTART: "systemctl restart logjet", SPOOL: "/var/lib/logjet", CAP: "64MiB" }),
+    )
+    .write("lib/systemd/system/logjet.service", template("common/logjet.service"))
+    .copy("usr/include/logjet_ingest.h", join(ROOT, "native/include/logjet_ingest.h"))
+    .write("usr/share/man/man1/ljd.1.gz", gzip(manualPage()))
+    .write("usr/share/bash-completion/completions/ljd", bashCompletion())
+    .write("usr/share/lintian/overrides/logjet", template("debian/lintian-overrides"))
+    .write(`${DOCS}/copyright`, template("debian/copyright"))
+    .write(`${DOCS}/LICENSES.txt.gz`, gzip(await licences(binaries)))
+    .write(`${DOCS}/changelog.gz`, gzip(changelog))
+    .write(`${DOCS}/NEWS.gz`, gzip(readFileSync(join(ROOT, "CHANGELOG.md"))));
+  for (const page of filesIn(join(ROOT, "docs"), ".md")) tree.copy(join(DOCS, basename(page)), page);
+
+  const md5 = (file: string): string =>
+    createHash("md5")
+      .update(readFileSync(join(tree.root, file)))
+      .digest("hex");
+  const sums = filesUnder(tree.root)
+    .filter((file) => !file.startsWith("etc/"))
+    .map((file) => `${md5(file)}  ${file}\n`);
+  const libraries = [
+    `libc6 (>= ${OLDEST_LIBRARIES.GLIBC})`,
+    "libgcc-s1",
+    "libstdc++6 (>= 9)",
+    ...(debian === "armhf" ? ["libatomic1"] : []),
+  ];
+  const control = stanza({
+    Package: "logjet",
+    Version: VERSION,
+    Architecture: debian,
+    Maintainer: MAINTAINER,
+    "Installed-Size": Math.ceil(tree.bytes / 1024),
+    Depends: ["adduser", ...libraries].join(", "),
+    Recommends: "ca-certificates",
+    Section: "admin",
+    Priority: "optional",
+    Description:
+      `${SUMMARY.replace(/^A /, "")}\n ljd takes in logs, metrics and traces, syncs them to a spool before it\n` +
+      " acknowledges them, and delivers them to a collector when the link allows.",
+  });
+  tree
+    .write("DEBIAN/control", control)
+    .write("DEBIAN/md5sums", sums.join(""))
+    .write("DEBIAN/conffiles", "/etc/logjet.conf\n");
+  for (const script of ["postinst", "prerm", "postrm"])
+    tree.write(`DEBIAN/${script}`, template(`debian/${script}`), 0o755);
+
+  await run("find", [tree.root, "-exec", "touch", "--date", `@${release.time}`, "{}", "+"]);
+  const output = join(release.directory, `logjet_${VERSION}_${debian}.deb`);
+  await run("dpkg-deb", ["--root-owner-group", "-Zxz", "--build", tree.root, output], {
+    env: { ...process.env, SOURCE_DATE_EPOCH: `${release.time}` },
+  });
+}
+
+/** Under dists/, because opkg's index takes the names at the top. */
+export async function buildAptIndex(architectures: Architecture[], release: Release): Promise<void> {
+  const { directory: cwd } = release;
+  for (const { debian } of architectures) {
+    const directory = join(cwd, `dists/stable/main/binary-${debian}`);
+    mkdirSync(directory, { recursive: true });
+    writeFileSync(
+      join(directory, "Packages"),
+      await run("apt-ftparchive", ["--arch", debian, "packages", "."], { cwd }),
+    );
+  }
+  const fields = {
+    Suite: "stable",
+    Codename: "stable",
+    Components: "main",
+    Architectures: architectures.map(({ debian }) => debian).join(" "),
+    Date: rfc2822(release),
+  };
+  const options = Object.entries(fields).flatMap(([name, value]) => [
+    "-o",
+    `APT::FTPArchive::Release::${name}=${value}`,
+  ]);
+  writeFileSync(
+    join(cwd, "dists/stable/Release"),
+    await run("apt-ftparchive", [...options, "release", "dists/stable"], { cwd }),
+  );
+}
+
+function rfc2822({ time }: Release): string {
+  return new Date(time * 1000).toUTCString().replace("GMT", "+0000");
+}

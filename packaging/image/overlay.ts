@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import type { Binaries } from "../../cross/binaries.ts";
+import { licencesWithLibraries } from "../licences.ts";
+import { type Release, Tree, template, VERSION } from "../tree.ts";
+
+/** It brings its own C library and a start-up file for each common init, so it suits any image. */
+export async function buildOverlay(binaries: Binaries, release: Release): Promise<void> {
+  const { name } = binaries.architecture;
+  const tree = new Tree(`overlay-${name}`)
+    .addProgram(binaries, "private")
+    .write(
+      "etc/logjet.conf",
+      template("common/logjet.conf", {
+        RESTART: "/etc/init.d/S60logjet restart",
+        SPOOL: "/var/lib/logjet",
+        CAP: "64MiB",
+      }),
+    )
+    .write("etc/init.d/S60logjet", template("image/S60logjet"), 0o755)
+    .link("etc/rc5.d/S60logjet", "../init.d/S60logjet")
+    .write("usr/lib/systemd/system/logjet.service", template("common/logjet.service"))
+    .link("etc/systemd/system/multi-user.target.wants/logjet.service", "/usr/lib/systemd/system/logjet.service")
+    // systemd would otherwise make a second service of the init script.
+    .link("etc/systemd/system/S60logjet.service", "/dev/null")
+    .write(
+      "usr/lib/sysusers.d/logjet.conf",
+      'u logjet - "logjet" /var/lib/logjet\nm logjet adm\nm logjet systemd-journal\n',
+    )
+    .write("usr/share/doc/logjet/LICENSES.txt.gz", gzipSync(await licencesWithLibraries(binaries)));
+  await tree.archive(join(release.directory, `logjet_${VERSION}_${name}_overlay.tar.gz`), release);
+}

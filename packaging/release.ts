@@ -1,0 +1,78 @@
+// npm run release -- [--arch NAME]… [--runtime NAME=PATH]… [--openwrt-arch NAME]… [--out DIRECTORY]
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { BuildError, ROOT, run, runBuild } from "../build/run.ts";
+import { ARCHITECTURES, type Architecture } from "../cross/architectures.ts";
+import { buildBinaries } from "../cross/binaries.ts";
+import { installToolchains, targetFor } from "../cross/toolchain.ts";
+import { buildAptIndex, buildDeb } from "./debian/deb.ts";
+import { buildOverlay } from "./image/overlay.ts";
+import { licencesWithLibraries } from "./licences.ts";
+import { buildIpks, buildOpkgIndex } from "./openwrt/ipk.ts";
+import { filesUnder } from "./tree.ts";
+
+const DEFAULT_DIRECTORY = join(ROOT, "dist/release");
+
+function architectureNamed(name: string): Architecture {
+  const found = ARCHITECTURES.find((each) => each.name === name);
+  if (!found) throw new BuildError(`"${name}" is not one of ${ARCHITECTURES.map((each) => each.name).join(", ")}`);
+  return found;
+}
+
+function openwrtNames({ openwrt }: Architecture, given: string[]): string[] {
+  const own = given.filter((name) => openwrt && name.startsWith(openwrt.prefix));
+  return own.length > 0 || !openwrt ? own : [openwrt.usual];
+}
+
+runBuild(async () => {
+  const many = { type: "string", multiple: true } as const;
+  const { values } = parseArgs({
+    options: { arch: many, runtime: many, "openwrt-arch": many, out: { type: "string" } },
+  });
+  const { arch, runtime = [], "openwrt-arch": boards = [], out } = values;
+  const architectures = arch?.map(architectureNamed) ?? ARCHITECTURES;
+  const runtimes = new Map(
+    runtime.map((each) => [architectureNamed(each.replace(/=.*/s, "")), each.replace(/.*?=/, "")]),
+  );
+  const stray = boards.find(
+    (name) => !/^[\w-]+$/.test(name) || !architectures.some((each) => openwrtNames(each, boards).includes(name)),
+  );
+  if (stray)
+    throw new BuildError(
+      `--openwrt-arch ${stray} is for no architecture being built; \`opkg print-architecture\` on the board gives its name`,
+    );
+  const directory = resolve(out ?? DEFAULT_DIRECTORY);
+  if (out && existsSync(directory) && readdirSync(directory).length > 0)
+    throw new BuildError(`${directory} is not empty`);
+
+  process.umask(0o022);
+  await installToolchains(architectures);
+  const jobs = [];
+  for (const architecture of architectures)
+    jobs.push({ architecture, target: await targetFor(architecture, runtimes.get(architecture)) });
+  const time = Number(
+    process.env.SOURCE_DATE_EPOCH ?? (await run("git", ["log", "-1", "--format=%ct"], { cwd: ROOT })),
+  );
+  const release = { directory, time };
+  rmSync(directory, { recursive: true, force: true });
+  mkdirSync(directory, { recursive: true });
+
+  const ipks: string[] = [];
+  for (const { architecture, target } of jobs) {
+    console.error(`building for ${architecture.name}`);
+    const binaries = await buildBinaries(architecture, target, directory);
+    const names = openwrtNames(architecture, boards);
+    const [stanzas] = await Promise.all([
+      names.length > 0 ? buildIpks(binaries, names, release) : [],
+      buildDeb(binaries, release),
+      buildOverlay(binaries, release),
+    ]);
+    ipks.push(...stanzas);
+    writeFileSync(join(directory, `LICENSES-${architecture.name}.txt`), await licencesWithLibraries(binaries));
+  }
+  buildOpkgIndex(ipks, release);
+  await buildAptIndex(architectures, release);
+  writeFileSync(join(directory, "SHA256SUMS"), await run("sha256sum", filesUnder(directory), { cwd: directory }));
+  console.error(`the release is in ${directory}`);
+});

@@ -172,6 +172,7 @@ function readDocument({ path, overrides }: ConfigSource): Document {
 
 /** The place says which entry of a list is meant, so the message names only the key. */
 function phrase({ path, message }: Problem): string {
-  const key = path.findLast((part) => !/^\d+$/.test(part));
+  // A key that is not even shaped like one may be a secret whose colon was forgotten.
+  const key = path.findLast((part) => /^[a-z][\w.-]*$/i.test(part));
   return key === undefined || message.startsWith(UNKNOWN_KEY) ? message : `${key}: ${message}`;
 }

@@ -1,7 +1,7 @@
 import { type Clock, systemClock } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";
 import { diskFiles, type Files } from "../system/files.ts";
-import { type Log, stderrLog } from "../system/log.ts";
+import { type Log, stderrLog, Tallied } from "../system/log.ts";
 import { shedStartUpMemory } from "../system/runtime-tuning.ts";
 import { notifyServiceManager } from "../system/service-manager.ts";
 
@@ -54,8 +54,8 @@ export class Parts implements Running {
 export async function runUntilSignalled(start: (platform: Platform) => Promise<Running>): Promise<void> {
   const log = stderrLog;
   const signalled = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
-  // Node would open its debugger on this one.
-  process.on("SIGUSR1", () => {});
+  // On the first Node would open its debugger, and on the second stop without saving.
+  for (const signal of ["SIGUSR1", "SIGHUP"]) process.on(signal, () => {});
   const running = await start({ files: diskFiles, clock: systemClock(), log });
   shedStartUpMemory();
   // Signal handlers alone would not keep the process alive.
@@ -66,5 +66,6 @@ export async function runUntilSignalled(start: (platform: Platform) => Promise<R
   notifyServiceManager("STOPPING=1");
   await running.stop();
   clearInterval(keepAlive);
+  Tallied.flushAll();
   log.info("stopped");
 }

@@ -57,21 +57,13 @@ export class Courier {
     const destination = this.#destination;
     const bytes = payloads.reduce((sum, payload) => sum + payload.length, 0);
     for (;;) {
-      while (destination.pausedUntil > monotonicMs()) await this.#sleep(destination.pausedUntil - monotonicMs());
-      destination.stop.throwIfAborted();
-      const startedAt = monotonicMs();
-      const outcome = await this.#attempt(payloads);
+      const { outcome, elapsedMs } = await destination.requests.run(() => this.#attempt(payloads));
 
       if (outcome.kind === "timed-out" || (outcome.kind === "bad-data" && outcome.tooLarge)) this.size.tooMuch(bytes);
-      else if (outcome.kind === "delivered" || outcome.kind === "bad-data")
-        this.size.answered(bytes, monotonicMs() - startedAt);
+      else if (outcome.kind === "delivered" || outcome.kind === "bad-data") this.size.answered(bytes, elapsedMs);
       if (outcome.kind === "delivered") this.#noteDelivered(outcome);
       if (outcome.kind === "delivered" || outcome.kind === "bad-data") return outcome;
 
-      if (outcome.kind === "try-later" && outcome.afterMs) {
-        const until = monotonicMs() + Math.min(outcome.afterMs, LONGEST_PAUSE_MS);
-        destination.pausedUntil = Math.max(destination.pausedUntil, until);
-      }
       await this.hold(outcome);
       if (outcome.kind === "timed-out") return outcome;
     }
@@ -89,16 +81,25 @@ export class Courier {
     await this.#sleep(Math.max(leastMs, backoffMs) * (0.5 + Math.random() / 2));
   }
 
-  async #attempt(payloads: Buffer[]): Promise<Outcome> {
-    const { sink, abort, requests } = this.#destination;
+  /** Inside a place, so that a lane which had to wait for one still heeds a pause that began meanwhile. */
+  async #attempt(payloads: Buffer[]): Promise<{ outcome: Outcome; elapsedMs: number }> {
+    const destination = this.#destination;
+    while (destination.pausedUntil > monotonicMs()) await this.#sleep(destination.pausedUntil - monotonicMs());
+    destination.stop.throwIfAborted();
+    const startedAt = monotonicMs();
+    let outcome: Outcome;
     try {
-      return await requests.run(() => {
-        abort.throwIfAborted();
-        return sink.send({ signal: this.#signal, payloads }, abort);
-      });
+      outcome = await destination.sink.send({ signal: this.#signal, payloads }, destination.abort);
     } catch (error) {
-      return { kind: "needs-operator", reason: messageOf(error) };
+      outcome = { kind: "needs-operator", reason: messageOf(error) };
     }
+    if (outcome.kind === "try-later" && outcome.afterMs) {
+      destination.pausedUntil = Math.max(
+        destination.pausedUntil,
+        monotonicMs() + Math.min(outcome.afterMs, LONGEST_PAUSE_MS),
+      );
+    }
+    return { outcome, elapsedMs: monotonicMs() - startedAt };
   }
 
   #noteDelivered({ rejected }: Delivered): void {

@@ -17,6 +17,11 @@ interface Chunk {
 export class ReadBuffers {
   readonly #inUse: Chunk[] = [];
   readonly #spare: Buffer[] = [];
+  #latestLength = 0;
+
+  get heldBytes(): number {
+    return this.#inUse.length * CHUNK_BYTES;
+  }
 
   readonly allocate = (length: number): Buffer => {
     if (length > CHUNK_BYTES) return Buffer.allocUnsafe(length);
@@ -26,6 +31,7 @@ export class ReadBuffers {
       this.#inUse.push(chunk);
     }
     chunk.used += length;
+    this.#latestLength = length;
     return chunk.bytes.subarray(chunk.used - length, chunk.used);
   };
 
@@ -33,6 +39,14 @@ export class ReadBuffers {
   holdUntil(seq: Sequence): void {
     const chunk = this.#inUse.at(-1);
     if (chunk) chunk.through = seq;
+    this.#latestLength = 0;
+  }
+
+  /** The latest allocation holds nothing that is wanted. */
+  takeBack(): void {
+    const chunk = this.#inUse.at(-1);
+    if (chunk) chunk.used -= this.#latestLength;
+    this.#latestLength = 0;
   }
 
   release(confirmed: Sequence): void {

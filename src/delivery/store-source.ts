@@ -11,6 +11,8 @@ import type { Source, Take } from "./source.ts";
 /** A long search through other signals' blocks must not hold up the event loop. */
 const BLOCKS_PER_TURN = 256;
 
+const MAX_SPARSE_BYTES = 512 * 1024;
+
 /** Reads one signal of a store from a reader's position. */
 export class StoreSource implements Source {
   readonly #store: Pick<Store, "read">;
@@ -88,7 +90,10 @@ export class StoreSource implements Source {
       if (!records) return true;
       const last = records.at(-1);
       if (last) this.#buffers.holdUntil(last.seq);
-      else idle++;
+      else this.#buffers.takeBack();
+      if (!last) idle++;
+      // A few records in each block keep all of those blocks in memory.
+      if (this.#read.length > 0 && this.#buffers.heldBytes > 2 * maxBytes + MAX_SPARSE_BYTES) break;
       bytes += payloadBytes(records);
       for (const record of records) this.#read.push(record);
     }

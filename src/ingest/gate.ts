@@ -4,6 +4,9 @@ import { Refusal } from "./refusal.ts";
 
 const SWEEP_MS = 250;
 
+/** Also what a request of unknown size claims at first. */
+export const SMALL_BYTES = 64 * 1024;
+
 /** While others wait, a client that has been silent this long in the middle of a request loses its place. */
 const SILENCE_WHEN_BUSY_MS = 1000;
 
@@ -14,31 +17,15 @@ export interface Clients {
   active: number;
 }
 
-/** A place for one request. Whoever gets one must `leave`. */
-export class Ticket {
+/** A place for one request. Whoever gets one must `leave` the gate with it. */
+export interface Ticket {
   readonly clients: Clients;
   bytes: number;
   /** Set while the request is still coming in. */
   onStall: ((refusal: Refusal) => void) | undefined;
-  silentSweeps = 0;
+  silentSweeps: number;
   /** A sender that gets no answer would lose data by being cut off, so it is not hurried. */
-  canRetry = true;
-  readonly #release: (ticket: Ticket, bytes: number, leaves: boolean) => void;
-
-  constructor(clients: Clients, bytes: number, release: (ticket: Ticket, bytes: number, leaves: boolean) => void) {
-    this.clients = clients;
-    this.bytes = bytes;
-    this.#release = release;
-  }
-
-  /** The request is all here, and takes only this much. */
-  shrinkTo(bytes: number): void {
-    if (bytes < this.bytes) this.#release(this, this.bytes - bytes, false);
-  }
-
-  leave(): void {
-    this.#release(this, this.bytes, true);
-  }
+  readonly canRetry: boolean;
 }
 
 interface Waiter {
@@ -50,8 +37,8 @@ interface Waiter {
 }
 
 /**
- * The one bound on the bytes in flight, and each listener's bound on its clients. A request claims all that it may
- * need before it is read, so requests that are half read can never block each other.
+ * The one bound on the bytes in flight, and each listener's bound on its clients. A request waits for its place
+ * before it is read, and never after, so requests that are half read cannot block each other.
  */
 export class Gate {
   readonly #maxBytes: number;
@@ -68,8 +55,7 @@ export class Gate {
 
   /** Rejects with a `Refusal` if there is no place within `patienceMs`. */
   enter(clients: Clients, bytes: number, patienceMs: number, onNoPlace: () => void): Promise<Ticket> {
-    const ticket = new Ticket(clients, bytes, this.#release);
-    ticket.canRetry = patienceMs < Number.POSITIVE_INFINITY;
+    const ticket = { clients, bytes, onStall: undefined, silentSweeps: 0, canRetry: Number.isFinite(patienceMs) };
     this.#sweeper ??= setInterval(() => this.#sweep(), SWEEP_MS).unref();
     if (this.#waiting.length === 0 && this.#tryAdmit(ticket)) return Promise.resolve(ticket);
     return new Promise((admit, refuse) => {
@@ -86,22 +72,34 @@ export class Gate {
     return true;
   }
 
-  #hasBytesFor(ticket: Ticket): boolean {
-    return this.#bytes === 0 || this.#bytes + ticket.bytes <= this.#maxBytes;
+  /** Returns false, and changes nothing, if there is no room to grow. */
+  resize(ticket: Ticket, bytes: number): boolean {
+    const others = this.#bytes - ticket.bytes;
+    if (bytes > ticket.bytes && !this.#fits(bytes, others)) return false;
+    this.#bytes = others + bytes;
+    ticket.bytes = bytes;
+    return true;
   }
 
-  readonly #release = (ticket: Ticket, bytes: number, leaves: boolean): void => {
-    ticket.bytes -= bytes;
-    this.#bytes -= bytes;
-    if (leaves && removeFrom(this.#inside, ticket)) ticket.clients.active--;
+  leave(ticket: Ticket): void {
+    if (!removeFrom(this.#inside, ticket)) return;
+    ticket.clients.active--;
+    this.#bytes -= ticket.bytes;
     if (this.#waiting.length > 0) this.#admitWaiting();
-  };
+  }
+
+  #hasBytesFor({ bytes }: Ticket): boolean {
+    return this.#fits(bytes, this.#bytes);
+  }
+
+  /** A quarter is kept for small requests, so that a few large ones on slow links cannot shut out everyone. */
+  #fits(bytes: number, others: number): boolean {
+    return others === 0 || others + bytes <= this.#maxBytes * (bytes > SMALL_BYTES ? 0.75 : 1);
+  }
 
   #admitWaiting(): void {
     const admitted = new Set<Waiter>();
     for (const waiter of this.#newestFirst ? this.#waiting.toReversed() : this.#waiting) {
-      // Small requests must not starve a large one.
-      if (!this.#hasBytesFor(waiter.ticket)) break;
       if (!this.#tryAdmit(waiter.ticket)) continue;
       admitted.add(waiter);
       waiter.admit(waiter.ticket);

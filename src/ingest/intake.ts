@@ -69,10 +69,22 @@ export class Intake {
     return this.#parts.gate.enter(this.#clients, bytes, Number.POSITIVE_INFINITY, this.#noteNoPlace);
   }
 
+  /** Throws a `Refusal` if there is no room for it to grow. */
+  resize(ticket: Ticket, bytes: number): void {
+    if (this.#parts.gate.resize(ticket, bytes)) return;
+    this.#noteNoPlace();
+    throw new Refusal("unavailable", "too many bytes in flight");
+  }
+
+  leave(ticket: Ticket | undefined): void {
+    if (ticket) this.#parts.gate.leave(ticket);
+  }
+
   /** Counts a batch as refused for its size, and gives the refusal. */
   tooLarge(): Refusal {
     this.#parts.report.refused("oversize-rejected");
-    return new Refusal("too-large", `the batch is larger than the limit of ${this.maxBytes} bytes (max-batch-bytes)`);
+    const limit = this.maxBytes < this.limits.maxBatchBytes ? "the most that the store can hold" : "max-batch-bytes";
+    return new Refusal("too-large", `the batch is larger than the limit of ${this.maxBytes} bytes (${limit})`);
   }
 
   /** An event was over a limit, and has been cut and flagged. */

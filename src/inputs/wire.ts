@@ -1,3 +1,4 @@
+import { SMALL_BYTES } from "../ingest/gate.ts";
 import { defineInput, type InputContext } from "../ingest/input.ts";
 import { listenerOptions, listenOn } from "../options/listener.ts";
 import { StreamServer, type StreamSession } from "../protocols/stream-server.ts";
@@ -17,9 +18,9 @@ export const wire = defineInput({
 function wireSession({ intake }: InputContext, remote: boolean): StreamSession {
   const queue = new ByteQueue();
 
-  /** Stops at the batch limit, since a few compressed bytes can hold many large records. */
+  /** Stops early, since a few compressed bytes can hold many large records. */
   const takeInto = (records: NewRecord[]): boolean => {
-    for (let bytes = 0; bytes < intake.maxBytes; ) {
+    for (let bytes = 0; bytes < 2 * SMALL_BYTES; ) {
       const frame = takeRecord(queue, intake.maxBytes);
       if (!frame) return false;
       const record = intake.prepare(frame.type, frame.payload, remote);

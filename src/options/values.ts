@@ -10,7 +10,10 @@ export const MIB = 1024 * KIB;
 
 export const text: Schema<string> = scalar("text", (value) => value);
 
-export const path: Schema<string> = scalar("a path", (value) => (value && !value.includes("\0") ? value : undefined));
+export const path: Schema<string> = scalar("a path", (value) => {
+  if (value.startsWith("~/")) throw new Invalid("~ is not expanded; write ${env:HOME}");
+  return value && !value.includes("\0") ? value : undefined;
+});
 
 export function matching(pattern: RegExp, expects: string): Schema<string> {
   return scalar(expects, (value) => (pattern.test(value) ? value : undefined));

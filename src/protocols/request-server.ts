@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
-import type { Ticket } from "../ingest/gate.ts";
+import { SMALL_BYTES, type Ticket } from "../ingest/gate.ts";
 import type { Input, InputContext } from "../ingest/input.ts";
+import type { Intake } from "../ingest/intake.ts";
 import { Refusal } from "../ingest/refusal.ts";
 import { builtin } from "../system/builtin.ts";
 import { Malformed, Pieces, TooLarge } from "../system/bytes.ts";
@@ -68,11 +69,11 @@ export class RequestServer implements Input {
     this.#listener?.noteActivity(socket);
     this.#underWay++;
     try {
-      ticket = await intake.enter(upload.gzipped ? maxBytes : (upload.statedBytes ?? maxBytes));
-      const sent = await readAll(upload.body, ticket, maxSent);
+      ticket = await intake.enter(upload.statedBytes ?? Math.min(SMALL_BYTES, maxBytes));
+      const sent = await readAll(upload.body, intake, ticket, maxSent);
       const { message, gzipped } = upload.unwrap?.(sent) ?? { message: sent, gzipped: upload.gzipped };
       const body = gzipped ? gunzip(message, maxBytes) : message;
-      ticket.shrinkTo(body.length);
+      intake.resize(ticket, body.length);
       await accept(body);
       return undefined;
     } catch (error) {
@@ -82,7 +83,7 @@ export class RequestServer implements Input {
       log.error(`failed on a request: ${messageOf(error)}`);
       return new Refusal("unavailable", "internal error");
     } finally {
-      ticket?.leave();
+      intake.leave(ticket);
       if (--this.#underWay === 0) this.#finished.wake();
     }
   }
@@ -98,7 +99,7 @@ export class RequestServer implements Input {
   }
 }
 
-function readAll(body: Body, ticket: Ticket, maxSent: number): Promise<Buffer> {
+function readAll(body: Body, intake: Intake, ticket: Ticket, maxSent: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const pieces = new Pieces();
     const refuse = (refusal: Error): void => {
@@ -109,8 +110,15 @@ function readAll(body: Body, ticket: Ticket, maxSent: number): Promise<Buffer> {
     body.start({
       data(piece) {
         ticket.silentSweeps = 0;
-        if (pieces.length + piece.length > maxSent) refuse(new TooLarge());
-        else if (ticket.onStall) pieces.add(piece);
+        if (!ticket.onStall) return;
+        const length = pieces.length + piece.length;
+        try {
+          if (length > maxSent) throw new TooLarge();
+          if (length > ticket.bytes) intake.resize(ticket, length);
+          pieces.add(piece);
+        } catch (error) {
+          refuse(error as Error);
+        }
       },
       end(complete) {
         if (!ticket.onStall) return;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
-import type { Ticket } from "../ingest/gate.ts";
+import { SMALL_BYTES, type Ticket } from "../ingest/gate.ts";
 import type { Input, InputContext } from "../ingest/input.ts";
 import { peerOf } from "../system/address.ts";
 import { codeOf, messageOf } from "../system/errors.ts";
@@ -9,9 +9,6 @@ import { Listener, type ListenOn } from "../system/listener.ts";
 import { atMost, sleep } from "../system/waiting.ts";
 
 const SPARE_CONNECTIONS = 1024;
-
-/** A connection may hold this much of an unfinished message without a place at the gate. */
-const FREE_BYTES = 64 * 1024;
 
 /** On shutdown we read on until the senders have been quiet this long, since they cannot know what we missed. */
 const QUIET_MS = 50;
@@ -89,19 +86,20 @@ export class StreamServer implements Input {
         this.#listener?.noteActivity(socket);
         this.#chunks++;
         this.#busy++;
-        ticket ??= await intake.enterPatiently(intake.maxBytes);
+        ticket ??= await intake.enterPatiently(session.unfinishedBytes() > SMALL_BYTES ? intake.maxBytes : SMALL_BYTES);
         ticket.onStall = undefined;
         await session.push(bytes, this.#stop.signal).finally(() => this.#busy--);
-        if (session.unfinishedBytes() > FREE_BYTES) {
+        // A small part of a message may be held without a place; a large one keeps the place that it waited for.
+        if (session.unfinishedBytes() > SMALL_BYTES && ticket.bytes > SMALL_BYTES) {
           ticket.silentSweeps = 0;
           ticket.onStall = (refusal) => socket.destroy(refusal);
         } else {
-          ticket.leave();
+          intake.leave(ticket);
           ticket = undefined;
         }
       }
     } finally {
-      ticket?.leave();
+      intake.leave(ticket);
     }
   }
 }

@@ -57,12 +57,17 @@ export class BridgeState {
     return this.#state.lastSeq;
   }
 
-  /** Starts again from zero if the hello is of another stream than the one that was being forwarded. */
-  adopt(hello: Hello): void {
-    const { streamId, lastSeq } = this.#state;
-    const isAnother = streamId === undefined ? lastSeq > hello.last : streamId !== hello.streamId;
-    if (isAnother) this.#log.info("it has begun a new stream; starting from its oldest record");
-    this.#change({ streamId: hello.streamId, lastSeq: isAnother ? 0n : lastSeq });
+  /** Starts over if the hello is of another stream, or of this one gone back in time, as after a restored backup. */
+  adopt({ streamId, last }: Hello): void {
+    const { streamId: savedId, lastSeq } = this.#state;
+    const isBehind = last < lastSeq && (last > 0n || savedId === undefined);
+    if (isBehind || (savedId !== undefined && savedId !== streamId)) this.startOver();
+    this.#change({ streamId, lastSeq: this.lastSeq });
+  }
+
+  startOver(): void {
+    this.#log.info("its stream has begun anew; starting from its oldest record");
+    this.#change({ streamId: this.#state.streamId, lastSeq: 0n });
   }
 
   advance(lastSeq: Sequence): void {

@@ -20,6 +20,8 @@ const FULL_GRACE_MS = 100;
 /** How far back from its newest record to look for one to probe a destination with. */
 const PROBE_REACH = 8n;
 
+const LEAST_RETRY_MS = 20;
+
 export interface UpstreamOptions {
   endpoint: Endpoint;
   drain: boolean;
@@ -63,13 +65,11 @@ export class Upstream {
     this.#stop.abort();
     await this.#running;
     await this.#state.close();
-    this.#gaps.flush();
-    this.#drops.flush();
   }
 
   async #run(): Promise<void> {
     const { signal: stop } = this.#stop;
-    for (; !stop.aborted; await sleep(this.#options.retryMs, stop)) {
+    for (; !stop.aborted; await sleep(Math.max(LEAST_RETRY_MS, this.#options.retryMs), stop)) {
       try {
         await this.#forward(await UpstreamLink.open(this.#options.endpoint, stop));
       } catch (error) {
@@ -79,7 +79,7 @@ export class Upstream {
   }
 
   #report(cause: string): void {
-    if (!this.#stop.signal.aborted) this.#trouble.report(cause, `${cause}; reconnecting`);
+    if (!this.#stop.signal.aborted) this.#trouble.report(cause, `${cause}; will try again`);
   }
 
   /** It ends only when all that came is forwarded, so an outage at the destination does not fetch anything twice. */
@@ -103,8 +103,9 @@ export class Upstream {
     try {
       for (let record = await link.next(); record; record = await link.next()) {
         if (record.seq <= received) throw new Error(`it sent record ${record.seq} after ${received}`);
-        if (record.seq > laterOf(received, this.#state.lastSeq) + 1n)
-          this.#gaps.add(Number(record.seq - received - 1n));
+        if (received === 0n && link.hello.first === 0n && record.seq <= this.#state.lastSeq) this.#state.startOver();
+        const expected = laterOf(received, this.#state.lastSeq) + 1n;
+        if (record.seq > expected) this.#gaps.add(Number(record.seq - expected));
         received = record.seq;
         await this.#enqueue(feed, record);
       }
@@ -128,7 +129,9 @@ export class Upstream {
     const { lastSeq } = this.#state;
     const acknowledged = earlierOf(this.#acknowledgedThrough ?? lastSeq, lastSeq);
     this.#acknowledgedThrough = undefined;
-    if (!this.#options.drain || first === 0n) return lastSeq;
+    // It holds nothing that we could be sent twice, and it may be about to use our sequences again.
+    if (first === 0n) return 0n;
+    if (!this.#options.drain) return lastSeq;
     // It still holds what we have forwarded. With no later record to acknowledge, we must acknowledge that one again.
     return earlierOf(acknowledged, last - 1n);
   }

@@ -4,7 +4,7 @@ import { ByteReader, type ByteWriter, Malformed } from "../system/bytes.ts";
 import { type Arrival, type StoredRecord, signalOf } from "./record.ts";
 
 const SIGNATURE = Buffer.from("LJ");
-const TAG = { totals: 1, items: 2, inputs: 3, boots: 4, runs: 5, refusal: 6 } as const;
+const TAG = { totals: 1, items: 2, inputs: 3, boots: 4, runs: 5, refusal: 6, spool: 7 } as const;
 const SIGNAL_BITS = 0b11;
 const REMOTE_BIT = 0b100;
 const UNKNOWN_ARRIVAL_BIT = 0b1000;
@@ -28,9 +28,11 @@ export interface Extension {
   items: number[];
   runs: Run[];
   refusal: string | undefined;
+  /** Tells this spool's blocks from those of a file that was copied in. */
+  spoolId: number | undefined;
 }
 
-export function extensionFor(records: readonly StoredRecord[], totals: BySignal<number>): Extension {
+export function extensionFor(records: readonly StoredRecord[], totals: BySignal<number>, spoolId?: number): Extension {
   const runs: Run[] = [];
   for (const { type, severity, arrival } of records) {
     const run = runs.at(-1);
@@ -39,7 +41,7 @@ export function extensionFor(records: readonly StoredRecord[], totals: BySignal<
       run.severity = Math.max(run.severity, severity);
     } else runs.push({ records: 1, signal: signalOf(type), severity, arrival });
   }
-  return { totals, items: records.map((record) => record.items), runs, refusal: records[0]?.refusal };
+  return { totals, items: records.map((record) => record.items), runs, refusal: records[0]?.refusal, spoolId };
 }
 
 function cameTogether(first: Arrival | undefined, next: Arrival | undefined): boolean {
@@ -61,7 +63,7 @@ export function totalsAfter({ totals, items, runs }: Extension): BySignal<number
   return after;
 }
 
-export function writeExtension(out: ByteWriter, { totals, items, runs, refusal }: Extension): void {
+export function writeExtension(out: ByteWriter, { totals, items, runs, refusal, spoolId }: Extension): void {
   const inputs: string[] = [];
   const boots: bigint[] = [];
   const entry = <T>(tag: number, values: readonly T[], write: (value: T) => void): void => {
@@ -89,6 +91,7 @@ export function writeExtension(out: ByteWriter, { totals, items, runs, refusal }
   });
   entry(TAG.inputs, inputs, (name) => out.text(name));
   entry(TAG.boots, boots, (id) => out.uint64(id));
+  entry(TAG.spool, spoolId === undefined ? [] : [spoolId], (id) => out.varint(id));
   if (refusal !== undefined) out.byte(TAG.refusal).text(refusal);
 }
 
@@ -147,6 +150,7 @@ function readEntries(reader: ByteReader): Extension {
     totals: bySignal((signal) => at(totals, SIGNALS.indexOf(signal))),
     items,
     runs,
+    spoolId: entries[TAG.spool]?.varint(),
     refusal: refusal?.bytes.toString("utf8", refusal.offset, refusal.end),
   };
 }

@@ -22,10 +22,12 @@ export interface BlockFormat {
 /** Turns records into blocks. It reuses its buffers, so each result is valid only until the next. */
 export class BlockWriter {
   readonly #format: BlockFormat;
+  readonly #spoolId: number | undefined;
   readonly #out = new ByteWriter();
   readonly #body = new ByteWriter();
 
-  constructor(format: BlockFormat) {
+  constructor(format: BlockFormat, spoolId?: number) {
+    this.#spoolId = spoolId;
     this.#format = format;
   }
 
@@ -55,7 +57,7 @@ export class BlockWriter {
         .prefixed(payload);
     }
 
-    const extension = extensionFor(records, totals);
+    const extension = extensionFor(records, totals, this.#spoolId);
     const start = out.reserve(AT.extension);
     writeExtension(out, extension);
     const bodyStart = out.length - start;

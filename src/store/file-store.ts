@@ -2,8 +2,10 @@ import type { Signal } from "../otlp/signal.ts";
 import { codeOf, Failure, messageOf } from "../system/errors.ts";
 import { type Files, writeSynced } from "../system/files.ts";
 import { type Log, Trouble } from "../system/log.ts";
+import { counted } from "../system/text.ts";
 import { Turns } from "../system/waiting.ts";
 import { type BlockFormat, BlockWriter, MAX_RECORD_BYTES } from "./block-writer.ts";
+import { EarlyAcknowledgement } from "./early-acknowledgement.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { Extent, type Head } from "./head.ts";
 import type { Position } from "./position.ts";
@@ -19,6 +21,9 @@ import { type Cursor, type Store, StoreFull } from "./store.ts";
 import type { StreamState } from "./stream-state.ts";
 
 const MAX_GROUP_BYTES = 512 * 1024;
+
+/** At its limit a spool refuses and accepts by turns, which is one state and not many. */
+const FLAPPING_MS = 60_000;
 
 export interface FileStoreOptions extends SpoolLocation, BlockFormat, SpaceLimits {
   segmentBytes: number;
@@ -44,9 +49,10 @@ export class FileStore implements Store {
   readonly #unlock: () => void;
   /** Whatever touches the writer takes a turn. */
   readonly #writing = new Turns();
-  /** Ahead of `head` by what is written and not yet synced. */
-  readonly #written: Extent;
-  #syncTimer: NodeJS.Timeout | undefined;
+  /** Ahead of `head` by the sequences of failed writes. */
+  readonly #spent: Extent;
+  readonly #early: EarlyAcknowledgement | undefined;
+  readonly #log: Log;
 
   static async open(files: Files, options: FileStoreOptions, log: Log): Promise<FileStore> {
     await files.makeDirectory(options.directory);
@@ -66,9 +72,10 @@ export class FileStore implements Store {
     this.#spool = spool;
     this.#stream = stream;
     this.#unlock = unlock;
-    this.#trouble = new Trouble(log);
-    this.#written = new Extent().copyFrom(head);
-    this.#blocks = new BlockWriter(options);
+    this.#log = log;
+    this.#trouble = new Trouble(log, FLAPPING_MS);
+    this.#spent = new Extent().copyFrom(head);
+    this.#blocks = new BlockWriter(options, stream.spoolId);
     this.#writer = new SegmentWriter(spool, stream.reservation?.lastSegment);
     const identity = { id: stream.id, foundId: stream.foundId, head };
     this.#readers = new Readers(spool, identity, positions, log, () => this.#retention.schedule());
@@ -82,8 +89,15 @@ export class FileStore implements Store {
       isOpen: (segment) => segment === this.#writer.segment,
       checkpoint: () => stream.checkpoint(head, this.#writer.lastNumber),
     });
-    const commit = (records: NewRecord[]): Promise<void> => this.#writing.run(() => this.#commit(records));
+    const commit = (records: NewRecord[]): Promise<void> => this.#writing.run(() => this.#commit(records, "ingest"));
     this.#groups = new GroupCommit(commit, Math.min(MAX_GROUP_BYTES, this.#segmentBytes * 4));
+    if (options.fsync !== "interval") return;
+    this.#early = new EarlyAcknowledgement({
+      intervalMs: options.syncMs,
+      hasRoomFor: (bytes) => !this.#space.shortage(bytes, "ingest"),
+      commit: (records, acknowledged) =>
+        acknowledged ? this.#writing.run(() => this.#commit(records, "upkeep")) : this.#groups.add(records),
+    });
   }
 
   get streamId(): bigint {
@@ -104,7 +118,7 @@ export class FileStore implements Store {
   }
 
   append(...records: NewRecord[]): Promise<void> {
-    return this.#groups.add(records);
+    return this.#early?.append(records) ?? this.#groups.add(records);
   }
 
   read(seq: Sequence, signal?: Signal): Cursor {
@@ -129,11 +143,14 @@ export class FileStore implements Store {
   }
 
   async close(): Promise<void> {
+    const early = this.#early;
+    await early
+      ?.flush()
+      .catch(() => this.#log.error(`lost ${counted(early.heldItems, "item")}: acknowledged, and never written`));
     await this.#groups.idle();
     await this.#writing.run(async () => {
-      await this.#syncWritten().catch((error) => this.#reportFailure(error));
       await this.#retention.stop();
-      if (this.#stream.reservation?.last !== this.#written.last) await this.#settle().catch(() => {});
+      if (this.#stream.reservation?.last !== this.#spent.last) await this.#settle().catch(() => {});
     });
     this.#writer.close();
     this.#readers.close();
@@ -154,26 +171,23 @@ export class FileStore implements Store {
   }
 
   #settle(): Promise<void> {
-    return this.#stream.settle(this.#written, this.#writer.lastNumber);
+    return this.#stream.settle(this.#spent, this.#writer.lastNumber);
   }
 
-  async #commit(records: NewRecord[]): Promise<void> {
-    const { fsync, syncMs } = this.#options;
-    const next = new Extent().copyFrom(this.#written);
+  async #commit(records: NewRecord[], claimant: Claimant): Promise<void> {
+    const next = new Extent().copyFrom(this.#spent);
     try {
       const numbered = records.map((record) => next.extend(record));
-      const blocks = this.#blocks.encode(numbered, this.#written.totals);
-      await this.#requireRoom(blocks.length, "ingest");
+      const blocks = this.#blocks.encode(numbered, this.#spent.totals);
+      await this.#requireRoom(blocks.length, claimant);
       if (!this.#stream.covers(next)) await this.#stream.reserve(this.head, next, this.#writer.lastNumber);
       // These sequences are spent even if the write fails, since some of it may have reached the disk.
-      this.#written.last = next.last;
-      const fillsSegment = this.#writer.written + blocks.length >= this.#segmentBytes;
-      const syncNow = fsync === "block" || (fsync === "interval" && fillsSegment);
-      await this.#writer.write(blocks, next.last, syncNow);
-      this.#written.copyFrom(next);
-      if (syncNow || fsync === "none") this.#publish();
-      else this.#syncTimer ??= setTimeout(() => this.#syncInBackground(), syncMs);
-      if (fillsSegment) this.#closeSegment();
+      this.#spent.last = next.last;
+      await this.#writer.write(blocks, next.last, this.#options.fsync !== "none");
+      this.#spent.copyFrom(next);
+      this.#writer.publish();
+      this.head.publish(next);
+      if (this.#writer.written >= this.#segmentBytes) this.#closeSegment();
       this.#trouble.clear("accepting records again");
     } catch (error) {
       this.#reportFailure(error);
@@ -182,38 +196,17 @@ export class FileStore implements Store {
   }
 
   async #requireRoom(bytes: number, claimant: Claimant): Promise<void> {
-    const unpublished = (): number => this.#writer.written - (this.#writer.segment?.size ?? 0);
-    const shortage = (): string | undefined => this.#space.shortage(bytes, claimant, unpublished());
-    if (!shortage()) return;
-    await this.#syncWritten();
+    const isShort = (): boolean => this.#space.shortage(bytes, claimant) !== undefined;
+    if (!isShort()) return;
     const open = this.#writer.segment;
     if (open && open.lastSeq <= (this.#readers.confirmedThrough() ?? -1n)) this.#closeSegment();
     this.#space.recountQuarantine();
-    await this.#retention.makeRoom(() => shortage() !== undefined);
-    if (shortage() && this.#options.onFull === "drop-oldest" && this.#space.wouldFitIfEmpty(bytes, claimant)) {
-      await this.#retention.evict(
-        () => shortage() !== undefined,
-        () => this.#closeSegment(),
-      );
+    await this.#retention.makeRoom(isShort);
+    if (isShort() && this.#options.onFull === "drop-oldest" && this.#space.wouldFitIfEmpty(bytes, claimant)) {
+      await this.#retention.evict(isShort, () => this.#closeSegment());
     }
-    const remaining = shortage();
-    if (remaining) throw new StoreFull(remaining);
-  }
-
-  #syncInBackground(): void {
-    this.#writing.run(() => this.#syncWritten()).catch((error) => this.#reportFailure(error));
-  }
-
-  /** If the sync fails, the counts still advance, so that readers find the acknowledged records missing. */
-  async #syncWritten(): Promise<void> {
-    if (this.#syncTimer) await this.#writer.sync().finally(() => this.#publish());
-  }
-
-  #publish(): void {
-    clearTimeout(this.#syncTimer);
-    this.#syncTimer = undefined;
-    this.#writer.publish();
-    this.head.publish(this.#written);
+    const shortage = this.#space.shortage(bytes, claimant);
+    if (shortage) throw new StoreFull(shortage);
   }
 
   #closeSegment(): void {

@@ -1,13 +1,13 @@
 import { bySignal, ITEM_NOUN, SIGNALS, type Signal } from "../otlp/signal.ts";
 import { firstIndexWhere } from "../system/lists.ts";
 import { type Log, logAbout, Trouble } from "../system/log.ts";
+import { randomU64 } from "../system/random.ts";
 import { counted } from "../system/text.ts";
 import { MAX_RECORD_BYTES } from "./block-writer.ts";
 import { Extent, Head } from "./head.ts";
 import { DRAIN, describeReader, Position, progressFromStart } from "./position.ts";
 import { countFitting, earlierOf, type NewRecord, type Sequence, type StoredRecord, signalOf } from "./record.ts";
 import { type Cursor, type Store, StoreFull } from "./store.ts";
-import { newStreamId } from "./stream-state.ts";
 
 /** A record's type, sequence, time and length. */
 const RECORD_OVERHEAD = 21;
@@ -53,7 +53,7 @@ class Queue {
 
 /** The store of `output: buffer`: a ring in memory, which ends with the process. */
 export class MemoryStore implements Store {
-  readonly streamId = newStreamId();
+  readonly streamId = randomU64();
   readonly head = new Head();
   readonly maxRecordBytes = MAX_RECORD_BYTES;
   /** Items that rotated out before anyone had confirmed them. */

@@ -1,11 +1,15 @@
 import { type BySignal, bySignal, SIGNALS } from "../otlp/signal.ts";
+import { randomU64 } from "../system/random.ts";
 import { totalsAfter } from "./block-extension.ts";
 import { Head } from "./head.ts";
 import { type FoundPosition, findPositions } from "./readers.ts";
 import { earlierOf, laterOf } from "./record.ts";
 import type { Segment, Tail } from "./segment.ts";
 import type { Spool } from "./spool.ts";
-import { newStreamId, readDecimal, StreamState } from "./stream-state.ts";
+import { readDecimal, StreamState } from "./stream-state.ts";
+
+/** Four bytes of each block. */
+const SPOOL_IDS = 2n ** 28n;
 
 export interface Recovered {
   stream: StreamState;
@@ -18,6 +22,7 @@ export interface Recovered {
 /** Finds where the stream ends, from whatever a power cut left. It reads the end of one segment, and writes nothing. */
 export function recover(spool: Spool): Recovered {
   const stream = new StreamState(spool);
+  spool.id = stream.spoolId;
   const positions = findPositions(spool);
   const head = new Head();
   const raiseTotals = (totals: BySignal<number>): void => {
@@ -38,6 +43,8 @@ export function recover(spool: Spool): Recovered {
   const lastBlock = newest?.tail.last;
   const lastStored = lastBlock?.records.at(-1)?.seq ?? 0n;
   const { reservation } = stream;
+  stream.spoolId ??= lastBlock?.extension?.spoolId ?? Number(randomU64() % SPOOL_IDS);
+  spool.id = stream.spoolId;
 
   if (lastBlock?.extension) raiseTotals(totalsAfter(lastBlock.extension));
   if (reservation) raiseTotals(reservation.totals);
@@ -52,7 +59,7 @@ export function recover(spool: Spool): Recovered {
   const trusted = reservation && !anotherWrote && lastStored <= reservation.last ? reservation : undefined;
   for (const signal of SIGNALS) head.newest[signal] = earlierOf(trusted?.newest[signal] ?? head.last, head.last);
   // Without a reservation, a sequence that was used and then lost could be used again.
-  if (!reservation && (damaged || !anotherWrote)) stream.id = newStreamId();
+  if (!reservation && (damaged || !anotherWrote)) stream.id = randomU64();
   stream.reservation = trusted;
   return { stream, head, positions, newest };
 }

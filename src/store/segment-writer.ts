@@ -38,7 +38,7 @@ export class SegmentWriter {
     this.#open = { segment, file: undefined, written: segment.size, lastSeq: segment.lastSeq, nameIsDurable: false };
   }
 
-  /** After a failure, all that was not published is gone, and the next write begins a new segment. */
+  /** After a failure, the next write begins a new segment. */
   async write(blocks: Buffer, lastSeq: Sequence, sync: boolean): Promise<void> {
     const { files, directory } = this.#spool;
     const open = this.#open ?? (await this.#create());
@@ -56,10 +56,6 @@ export class SegmentWriter {
     open.nameIsDurable = true;
     open.written += blocks.length;
     open.lastSeq = lastSeq;
-  }
-
-  async sync(): Promise<void> {
-    if (this.#open) await this.write(Buffer.alloc(0), this.#open.lastSeq, true);
   }
 
   /** Lets readers see all that is written. */

@@ -10,6 +10,8 @@ export interface SegmentAccess {
   pathOf(segment: Segment): string;
   sizeOf(segment: Segment): number;
   open(segment: Segment): ReadableFile;
+  /** Whether a block with this extension may be in this spool. If not, the whole segment is set apart. */
+  vouchFor(segment: Segment, extension: Extension): boolean;
 }
 
 /** A block with its records unpacked. */
@@ -35,6 +37,7 @@ const NEAR_BYTES = 32 * 1024;
 export class Segment {
   readonly number: number;
   readonly #access: SegmentAccess;
+  #isSetApart = false;
   #size: number | undefined;
   #lastSeq: Sequence | undefined;
 
@@ -66,6 +69,12 @@ export class Segment {
     this.#lastSeq = lastSeq;
   }
 
+  /** From now on it reads as empty, and is never deleted. */
+  setApart(): void {
+    this.#isSetApart = true;
+    this.#lastSeq = 0n;
+  }
+
   /** Another process may have written to it. */
   refresh(): void {
     this.#size = undefined;
@@ -73,7 +82,9 @@ export class Segment {
   }
 
   blockAt(offset: number): Block | Damage | undefined {
-    return offset < this.size ? readBlock(this.#access.open(this), this.size, offset) : undefined;
+    const found =
+      offset < this.size && !this.#isSetApart ? readBlock(this.#access.open(this), this.size, offset) : undefined;
+    return found?.extension && !this.#access.vouchFor(this, found.extension) ? undefined : found;
   }
 
   *contents(): Generator<Contents | Damage> {
@@ -114,7 +125,7 @@ export class Segment {
   /** It has our name but none of our bytes, so it is not ours to delete. */
   isForeign(): boolean {
     const first = this.lastSeq === 0n ? this.blockAt(0) : undefined;
-    return first?.kind === "damage" && !first.torn && !first.extension;
+    return this.#isSetApart || (first?.kind === "damage" && !first.torn && !first.extension);
   }
 
   #tailByFullScan(): Tail {

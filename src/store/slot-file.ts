@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { addon } from "../system/addon.ts";
-import { type Files, writeSynced } from "../system/files.ts";
+import { type Files, readIfPossible, writeSynced } from "../system/files.ts";
 
 /** A page each, so that a torn write cannot reach the other copy. */
 const SLOT_BYTES = 4096;
@@ -25,7 +25,7 @@ export class SlotFile<Saved> {
 
   /** Undefined if the file is missing or ruined. */
   load(): Saved | undefined {
-    const bytes = this.#files.readWhole(this.path) ?? Buffer.alloc(0);
+    const bytes = readIfPossible(this.#files, this.path) ?? Buffer.alloc(0);
     const [newest] = [bytes.subarray(0, SLOT_BYTES), bytes.subarray(SLOT_BYTES, SLOT_FILE_BYTES)]
       .filter((slot) => slot.length === SLOT_BYTES && slot.readUInt32LE(AT.crc) === crcOf(slot))
       .sort((a, b) => generationOf(b) - generationOf(a));

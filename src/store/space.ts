@@ -42,11 +42,11 @@ export class Space {
     return (this.#limits.maxTotal ?? Number.POSITIVE_INFINITY) - this.#headroom - this.#sidecarBytes;
   }
 
-  /** Why `bytes` more do not fit, if they do not. `unpublished` is what the writer has that no segment shows yet. */
-  shortage(bytes: number, claimant: Claimant, unpublished = 0): string | undefined {
+  /** Why `bytes` more do not fit, if they do not. */
+  shortage(bytes: number, claimant: Claimant): string | undefined {
     const { maxTotal, minFree } = this.#limits;
     const allowance = claimant === "upkeep" ? this.#headroom : 0;
-    if (maxTotal !== undefined && this.#dataBytes() + onDisk(unpublished + bytes) > this.capacity + allowance) {
+    if (maxTotal !== undefined && this.#dataBytes() + onDisk(bytes) > this.capacity + allowance) {
       return `the spool has reached file.max-total (${formatSize(maxTotal)})`;
     }
     const { free, total } = this.#disk(bytes);

@@ -5,6 +5,7 @@ import type { Files, ReadableFile } from "../system/files.ts";
 import { firstIndexWhere } from "../system/lists.ts";
 import type { Log } from "../system/log.ts";
 import { counted } from "../system/text.ts";
+import type { Extension } from "./block-extension.ts";
 import type { Damage } from "./block-reader.ts";
 import type { Sequence } from "./record.ts";
 import { Segment, type SegmentAccess } from "./segment.ts";
@@ -37,6 +38,8 @@ export class Spool implements SegmentAccess, SpoolLocation {
   readonly directory: string;
   readonly name: string;
   segments: Segment[] = [];
+  /** Once it is known, blocks that state another are not ours. */
+  id: number | undefined;
   readonly #stem: string;
   readonly #onlyFile: string | undefined;
   readonly #log: Log;
@@ -132,11 +135,23 @@ export class Spool implements SegmentAccess, SpoolLocation {
     try {
       file = this.files.openToRead(segment.path);
     } catch (error) {
-      if (codeOf(error) !== "ENOENT") throw error;
+      if (codeOf(error) === "EACCES") this.#setApart(segment, "this user may not read it");
+      else if (codeOf(error) !== "ENOENT") throw error;
       file = GONE;
     }
     this.#open.set(segment, file);
     return file;
+  }
+
+  vouchFor(segment: Segment, { spoolId }: Extension): boolean {
+    if (this.id === undefined || spoolId === undefined || spoolId === this.id) return true;
+    this.#setApart(segment, "it belongs to another spool");
+    return false;
+  }
+
+  #setApart(segment: Segment, why: string): void {
+    segment.setApart();
+    this.#log.warn(`${segment.path}: ${why}, so it is left alone; to send it, move it elsewhere and use ljd replay`);
   }
 
   /** Closes the open files. They open again when needed. */

@@ -1,6 +1,6 @@
-import { randomBytes } from "node:crypto";
 import { type BySignal, bySignal, SIGNALS } from "../otlp/signal.ts";
-import { replaceAtomically } from "../system/files.ts";
+import { readIfPossible, replaceAtomically } from "../system/files.ts";
+import { randomU64 } from "../system/random.ts";
 import { Turns } from "../system/waiting.ts";
 import type { Extent } from "./head.ts";
 import { laterOf, type Sequence } from "./record.ts";
@@ -12,6 +12,7 @@ const RESERVATION = 65_536n;
 
 interface Saved {
   stream: string;
+  spool: number;
   last: string;
   newest: BySignal<string>;
   totals: BySignal<number>;
@@ -26,13 +27,9 @@ export interface Reservation {
   lastSegment: number;
 }
 
-export function newStreamId(): bigint {
-  return randomBytes(8).readBigUInt64LE();
-}
-
 /** A whole file that is one decimal u64, as `bar.stream-id` and `bar.state` are. */
 export function readDecimal(spool: Spool, suffix: string): bigint | undefined {
-  const text = spool.files.readWhole(spool.sidecar(suffix))?.toString().trim() ?? "";
+  const text = readIfPossible(spool.files, spool.sidecar(suffix))?.toString().trim() ?? "";
   return /^\d{1,20}$/.test(text) && BigInt(text) < 2n ** 64n ? BigInt(text) : undefined;
 }
 
@@ -41,6 +38,8 @@ export class StreamState {
   /** As found at start-up, if either file could tell. */
   readonly foundId: bigint | undefined;
   id: bigint;
+  /** Outlives a change of stream id. Recovery fills it in if it was lost. */
+  spoolId: number | undefined;
   /** Undefined if it is not known. */
   reservation: Reservation | undefined;
   readonly #spool: Spool;
@@ -52,9 +51,10 @@ export class StreamState {
     this.#spool = spool;
     this.#file = new SlotFile(spool.files, spool.sidecar("sequence"));
     const saved = this.#file.load();
+    this.spoolId = saved?.spool;
     this.#idOnDisk = readDecimal(spool, "stream-id");
     this.foundId = this.#idOnDisk ?? (saved && BigInt(saved.stream));
-    this.id = this.foundId ?? newStreamId();
+    this.id = this.foundId ?? randomU64();
     if (saved && BigInt(saved.stream) === this.id) {
       const { last, newest, totals, lastSegment } = saved;
       this.reservation = {
@@ -106,6 +106,7 @@ export class StreamState {
       const { last, newest, totals, lastSegment } = reservation;
       const saved = {
         stream: `${this.id}`,
+        spool: this.spoolId as number,
         last: `${last}`,
         newest: bySignal((s) => `${newest[s]}`),
         totals,

@@ -1,6 +1,6 @@
-import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { addon } from "./addon.ts";
+import { randomU64 } from "./random.ts";
 
 /** What the device believes about time. Tests inject their own. */
 export interface Clock {
@@ -22,7 +22,7 @@ function readBootId(): bigint {
     return BigInt(`0x${uuid.replaceAll("-", "").slice(0, 16)}`);
   } catch {
     // A sandbox may hide it. Each start then counts as a boot of its own, which errs on the safe side.
-    return randomBytes(8).readBigUInt64LE();
+    return randomU64();
   }
 }
 

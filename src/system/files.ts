@@ -128,6 +128,15 @@ export const diskFiles: Files = {
   },
 };
 
+/** For state that can be done without: a file that cannot be read is as good as ruined. */
+export function readIfPossible(files: Files, path: string): Buffer | undefined {
+  try {
+    return files.readWhole(path);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Writes a small file in place and syncs it. Its name is not yet durable. */
 export async function writeSynced(files: Files, path: string, bytes: Buffer, position = 0): Promise<void> {
   const file = await files.openToWrite(path, "any");

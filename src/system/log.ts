@@ -1,4 +1,5 @@
 import { writeSync } from "node:fs";
+import { monotonicMs } from "./clock.ts";
 import { printable } from "./text.ts";
 
 /** The daemon's own log. A line marks a change of state, never a retry. */
@@ -31,10 +32,14 @@ export function logAbout(subject: string, log: Log): Log {
 /** A problem that comes and goes. It is logged when it begins, when its cause changes and when it ends. */
 export class Trouble {
   readonly #log: Log;
+  readonly #flappingMs: number;
   #cause: string | undefined;
+  #logged: { cause: string; at: number; isOpen: boolean } | undefined;
 
-  constructor(log: Log) {
+  /** A cause that comes back within `flappingMs` of being logged is not logged again until that has passed. */
+  constructor(log: Log, flappingMs = 0) {
     this.#log = log;
+    this.#flappingMs = flappingMs;
   }
 
   get cause(): string | undefined {
@@ -43,13 +48,18 @@ export class Trouble {
 
   /** `cause` must stay the same while the problem does; what varies belongs in `message`. */
   report(cause: string, message: string = cause): void {
-    if (cause !== this.#cause) this.#log.warn(message);
+    const logged = this.#logged;
     this.#cause = cause;
+    if (logged?.cause === cause && (logged.isOpen || monotonicMs() - logged.at < this.#flappingMs)) return;
+    this.#logged = { cause, at: monotonicMs(), isOpen: true };
+    this.#log.warn(message);
   }
 
   clear(message: string): void {
-    if (this.#cause !== undefined) this.#log.info(message);
     this.#cause = undefined;
+    if (!this.#logged?.isOpen) return;
+    this.#logged.isOpen = false;
+    this.#log.info(message);
   }
 }
 
@@ -57,6 +67,13 @@ const TALLY_INTERVAL_MS = 5000;
 
 /** Something that may happen thousands of times a second. The first is logged at once, and the rest as sums. */
 export class Tallied {
+  static readonly #waiting = new Set<Tallied>();
+
+  /** Before the process ends. */
+  static flushAll(): void {
+    for (const tallied of [...Tallied.#waiting]) tallied.#flush();
+  }
+
   readonly #log: Log;
   readonly #describe: (count: number) => string;
   #unreported = 0;
@@ -69,15 +86,17 @@ export class Tallied {
 
   add(count: number): void {
     this.#unreported += count;
-    if (!this.#timer) this.flush();
+    if (!this.#timer) this.#flush();
   }
 
-  flush(): void {
+  #flush(): void {
+    Tallied.#waiting.delete(this);
     clearTimeout(this.#timer);
     this.#timer = undefined;
     if (this.#unreported === 0) return;
     this.#log.warn(this.#describe(this.#unreported));
     this.#unreported = 0;
-    this.#timer = setTimeout(() => this.flush(), TALLY_INTERVAL_MS).unref();
+    Tallied.#waiting.add(this);
+    this.#timer = setTimeout(() => this.#flush(), TALLY_INTERVAL_MS).unref();
   }
 }

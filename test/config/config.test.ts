@@ -124,9 +124,9 @@ test("takes values from the environment and from files, as text only", () => {
 
 test("no message quotes a value, which may be a secret", () => {
   const found = problems(
-    "sinks:\n  - {type: otlp, url: 'htp://van:hunter2@x', headers: {authorization: 'hunter2\u00e9'}, timeout-ms: hunter2}",
+    "sinks:\n  - {type: otlp, url: 'htp://van:hunter2@x', headers: {authorization: 'hunter2\u00e9', X-Key hunter2: a}, timeout-ms: hunter2}",
   );
-  assert.equal(found.length, 3);
+  assert.equal(found.length, 4);
   assert.doesNotMatch(found.join(), /hunter2/);
 });
 

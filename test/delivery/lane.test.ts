@@ -193,3 +193,33 @@ test("another program's record that is not OTLP is never merged with its neighbo
   await lane.settled();
   assert.deepEqual([lane.delivered, lane.aside], [["a", "b"], ["flawed"]]);
 });
+
+test("searching another program's blocks for a signal that they lack uses the same memory over again", async () => {
+  const files = new FakeFiles();
+  files.put(
+    "/spool/bar.logjet",
+    Buffer.concat(
+      numbered(200).map((_, index) => foreignBlock([{ seq: BigInt(index + 1), payload: logs("x".repeat(20_000)) }])),
+    ),
+  );
+  const { store, position } = await openStore(files);
+  const buffers = new Set();
+  const spying = (cursor) => ({
+    next: (allocate) =>
+      cursor.next((length) => {
+        const bytes = allocate(length);
+        buffers.add(bytes.buffer);
+        return bytes;
+      }),
+  });
+  const source = new StoreSource(
+    { head: store.head, read: (...args) => spying(store.read(...args)) },
+    position,
+    "metrics",
+    false,
+  );
+  assert.deepEqual(
+    [await source.take({ maxBytes: 1000, maxRecords: 10 }, new AbortController().signal), buffers.size],
+    [undefined, 1],
+  );
+});

@@ -69,6 +69,7 @@ test("needs a source", async () => {
 const savedStates = [
   ["the same stream", "stream_id=42\nlast_seq=2\n", 2n],
   ["another stream", "stream_id=41\nlast_seq=2\n", 0n],
+  ["the same stream, gone back in time", "stream_id=42\nlast_seq=9\n", 0n],
   ["a bare number", "2", 2n],
   ["no id, and a sequence beyond the last", "stream_id=unset\nlast_seq=9\n", 0n],
   ["a ruined file", "\0\0\0\0", 0n],
@@ -258,4 +259,31 @@ test("one bridge collects a fleet, with a position for each, and a dead applianc
   await late.start();
   await late.storeLines(["late"]);
   await collector.expectAtLeastOnce([...numbered(3, "one"), ...numbered(2, "two"), "late"]);
+});
+
+test("loses nothing when an appliance comes back empty, with sequences that it has used before", async (t) => {
+  const [box, collector] = [appliance(t), await httpCollector(t)];
+  await box.start();
+  const link = bridge(t, box.replay, collector, DRAIN);
+  mkdirSync(dirname(link.stateFile));
+  writeFileSync(link.stateFile, `stream_id=${readFileSync(`${box.spool}/bar.stream-id`, "utf8")}last_seq=2\n`);
+  await link.start();
+  await sleep(300);
+  await box.storeLines(numbered(1));
+  await collector.expect(numbered(1));
+});
+
+test("Retry-After holds back the whole fleet", async (t) => {
+  const listeners = await Promise.all(numbered(30).map((line) => stopAndWaitListener(t, [line])));
+  const collector = await httpCollector(t, { answer: () => ({ status: 429, headers: { "retry-after": "600" } }) });
+  await (
+    await bridge(
+      t,
+      listeners.map(({ address }) => address),
+      collector,
+    ).start()
+  ).untilLogged(/429/);
+  await until(() => listeners.every(({ requests }) => requests.length > 0));
+  await sleep(500);
+  assert.ok(collector.requests.length <= 8, `${collector.requests.length} requests`);
 });

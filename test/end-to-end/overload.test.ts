@@ -109,3 +109,21 @@ test("a buffer says at shutdown what it still held for a sink", async (t) => {
   assert.equal(await daemon.stop(), 0);
   assert.match(daemon.stderr, /lost 2 log records: still in memory/);
 });
+
+test("large uploads on slow links, and paused streams, leave room for a small request", async (t) => {
+  const [http, wire] = [freeAddress(), freeAddress()];
+  const inputs = [
+    { type: "otlp-http", listen: http },
+    { type: "wire", listen: wire, "max-batches-per-second": 1 },
+  ];
+  await relay(t, { inputs }).start();
+  for (const _ of numbered(12)) {
+    (await openSocket(t, wire)).write(Buffer.concat(numbered(50).map((line) => wireFrame(line))));
+    const slow = await openSocket(t, http);
+    slow.write("POST /v1/logs HTTP/1.1\r\nContent-Type: application/x-protobuf\r\nContent-Length: 1048576\r\n\r\n");
+    const trickle = setInterval(() => slow.write("x"), 20);
+    t.after(() => clearInterval(trickle));
+  }
+  for (const headers of [{}, { "transfer-encoding": "chunked" }])
+    assert.equal((await post(http, logs("small"), { headers })).status, 200);
+});

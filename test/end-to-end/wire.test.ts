@@ -87,3 +87,16 @@ test("idle and half-sent connections lock nobody out, and what was sent before S
   assert.equal(await daemon.stop(), 0);
   assert.deepEqual(await ljd.messages(), numbered(3));
 });
+
+test("what a full store could not take by shutdown is counted", async (t) => {
+  const ljd = wireRelay(t, { "file.max-total": 64 });
+  const daemon = await ljd.start();
+  const socket = await openSocket(t, ljd.listen);
+  await new Promise((resolve) =>
+    socket.write(Buffer.concat(numbered(60).map((_, index) => wireFrame(noise(1500, index)))), resolve),
+  );
+  await daemon.untilLogged(/refusing records/);
+  await daemon.stop();
+  const lost = daemon.logged(/lost \d+ item/).reduce((sum, line) => sum + Number(/lost (\d+)/.exec(line)[1]), 0);
+  assert.equal((await ljd.messages()).length + lost, 60);
+});

@@ -6,7 +6,7 @@ import { StoreFull } from "../../src/store/store.ts";
 import { noise, numbered, recordingLog, seededRandom, until } from "../support/basics.ts";
 import { FakeFiles } from "../support/fake-files.ts";
 import { logs } from "../support/otlp.ts";
-import { foreignBlock } from "../support/reference-format.ts";
+import { blocksIn, foreignBlock } from "../support/reference-format.ts";
 import { deliver, newRecord, openStore, readAll, STORE_OPTIONS, textsOf } from "../support/store.ts";
 
 const segmentsIn = (files) => files.list("/spool").filter((name) => name.endsWith(".logjet"));
@@ -278,4 +278,52 @@ test("refuses a second opening of the same spool", async () => {
   const files = new FakeFiles();
   await openStore(files);
   await assert.rejects(FileStore.open(files, STORE_OPTIONS, recordingLog()), /another ljd is using/);
+});
+
+test("under interval, acknowledged records outlast a failed write, and fill one block", async () => {
+  const files = new FakeFiles();
+  const { store, log } = await openStore(files, { fsync: "interval", syncMs: 5 });
+  files.interfere = (kind, name) => (kind === "write" && name.endsWith(".logjet") ? "EIO" : undefined);
+  await appendEach(store, numbered(5));
+  await until(() => log.lines.length > 0);
+  await assert.rejects(store.append(newRecord("refused")), { code: "EIO" });
+  files.interfere = () => undefined;
+  await until(() => readAll(store).length > 0);
+  assert.deepEqual(
+    [textsOf(readAll(store)), segmentsIn(files).flatMap((name) => blocksIn(files.readWhole(`/spool/${name}`))).length],
+    [numbered(5), 1],
+  );
+});
+
+for (const name of ["bar.logjet", "bar-9.logjet"]) {
+  test(`a segment of another spool, copied in as ${name}, hides nothing and is not deleted`, async () => {
+    const [ours, theirs] = [new FakeFiles(), new FakeFiles()];
+    await appendEach((await openStore(theirs)).store, numbered(50, "theirs"));
+    const first = await openStore(ours, { segmentBytes: 1 });
+    await appendEach(first.store, ["delivered", "a", "b"]);
+    deliver(first.store, first.position, { most: 1 });
+    await first.store.close();
+    ours.put(`/spool/${name}`, theirs.readWhole("/spool/bar.logjet"));
+    const { store, position, log } = await openStore(ours, { segmentBytes: 1 });
+    await store.append(newRecord("c"));
+    assert.deepEqual([deliver(store, position), position.progress.tally.lost], [["a", "b", "c"], {}]);
+    await store.close();
+    assert.deepEqual([segmentsIn(ours), log.lines.filter((line) => /another spool/.test(line)).length], [[name], 1]);
+  });
+}
+
+test("starts past a segment and a state file that it may not read", async () => {
+  const files = new FakeFiles();
+  const first = await openStore(files);
+  await first.store.append(newRecord("root's"));
+  await first.store.close();
+  const deny = (path, allowed) => (each) =>
+    each === path ? assert.fail(Object.assign(new Error(), { code: "EACCES" })) : allowed(each);
+  files.openToRead = deny("/spool/bar.logjet", files.openToRead.bind(files));
+  files.readWhole = deny("/spool/bar.state", files.readWhole);
+  const { store, position } = await openStore(files);
+  await store.append(newRecord("ours"));
+  assert.deepEqual(deliver(store, position), ["ours"]);
+  await store.close();
+  assert.ok(segmentsIn(files).includes("bar.logjet"));
 });

@@ -94,7 +94,7 @@ export class HttpClient {
 const ADVICE: Record<number, string> = {
   401: "check the credentials",
   403: "check the credentials",
-  404: "check the URL, and that the destination takes this signal",
+  404: "check the URL; if the destination does not take this signal, list those that it does in signals",
 };
 
 /** What a status other than success means for the data. `words` are the server's own. */

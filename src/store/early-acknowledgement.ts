@@ -1,0 +1,72 @@
+import { type NewRecord, payloadBytes } from "./record.ts";
+
+/** Held at most, before the interval is cut short. */
+const MAX_HELD_BYTES = 256 * 1024;
+
+export interface EarlyAcknowledgementParts {
+  intervalMs: number;
+  hasRoomFor(bytes: number): boolean;
+  /** `acknowledged` records must be stored even if the spool has filled meanwhile. */
+  commit(records: NewRecord[], acknowledged: boolean): Promise<void>;
+}
+
+/** `file.fsync: interval`: records are acknowledged from memory, and written and synced together, as full blocks. */
+export class EarlyAcknowledgement {
+  readonly #parts: EarlyAcknowledgementParts;
+  #held: NewRecord[] = [];
+  #heldBytes = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #flushing: Promise<void> | undefined;
+  #isFailing = false;
+
+  constructor(parts: EarlyAcknowledgementParts) {
+    this.#parts = parts;
+  }
+
+  get heldItems(): number {
+    return this.#held.reduce((sum, { items }) => sum + items, 0);
+  }
+
+  async append(records: NewRecord[]): Promise<void> {
+    const bytes = payloadBytes(records);
+    const mayHold = (): boolean =>
+      this.#heldBytes + bytes <= MAX_HELD_BYTES && this.#parts.hasRoomFor(this.#heldBytes + bytes);
+    if (this.#isFailing || !mayHold()) await this.flush();
+    // Where storing is in doubt, the sender waits for the truth.
+    if (!mayHold()) return this.#parts.commit(records, false);
+    for (const record of records) this.#held.push({ ...record, payload: Buffer.from(record.payload) });
+    this.#heldBytes += bytes;
+    this.#schedule();
+  }
+
+  /** After a failure the records stay held, and are tried again. */
+  async flush(): Promise<void> {
+    while (this.#flushing) await this.#flushing;
+    if (this.#held.length === 0) return;
+    this.#flushing = this.#commitHeld().finally(() => {
+      this.#flushing = undefined;
+    });
+    await this.#flushing;
+  }
+
+  async #commitHeld(): Promise<void> {
+    const records = [...this.#held];
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    try {
+      await this.#parts.commit(records, true);
+    } catch (error) {
+      this.#isFailing = true;
+      this.#schedule();
+      throw error;
+    }
+    this.#isFailing = false;
+    this.#held = this.#held.slice(records.length);
+    this.#heldBytes = payloadBytes(this.#held);
+  }
+
+  #schedule(): void {
+    // The store has logged any failure.
+    this.#timer ??= setTimeout(() => this.flush().catch(() => {}), this.#parts.intervalMs).unref();
+  }
+}

@@ -1,7 +1,5 @@
 #include "addon.h"
 
-#include <malloc.h>
-
 #include <cstring>
 #include <string>
 
@@ -20,13 +18,10 @@ Napi::Error SystemError(Napi::Env env, int number, const char* syscall) {
 }
 
 static Napi::Object Init(Napi::Env env, Napi::Object exports) {
-#ifdef M_ARENA_MAX
-  // Each further arena would keep its own freed memory from the system.
-  mallopt(M_ARENA_MAX, 1);
-#endif
   ExportChecksum(env, exports);
   ExportCompression(env, exports);
   ExportMappedFile(env, exports);
+  ExportMemory(env, exports);
   ExportPlugins(env, exports);
   ExportSyncedWrite(env, exports);
   ExportSystemCalls(env, exports);

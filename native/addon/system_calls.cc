@@ -1,5 +1,4 @@
 // Single system calls that Node does not offer.
-#include <malloc.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -43,17 +42,10 @@ Napi::Value UptimeMs(const Napi::CallbackInfo& info) {
   return Napi::Number::New(info.Env(), static_cast<double>(int64_t{now.tv_sec} * 1000 + now.tv_nsec / 1000000));
 }
 
-void TrimMemory(const Napi::CallbackInfo&) {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
-
 }  // namespace
 
 void ExportSystemCalls(Napi::Env env, Napi::Object exports) {
   exports["sendDatagram"] = Napi::Function::New<SendDatagram>(env);
-  exports["trimMemory"] = Napi::Function::New<TrimMemory>(env);
   exports["tryLock"] = Napi::Function::New<TryLock>(env);
   exports["unacknowledgedBytes"] = Napi::Function::New<UnacknowledgedBytes>(env);
   exports["uptimeMs"] = Napi::Function::New<UptimeMs>(env);

@@ -51,8 +51,8 @@ export interface Addon {
   sendDatagram(path: string, bytes: Uint8Array): boolean;
   /** Time since boot, suspension included. */
   uptimeMs(): number;
-  /** Gives back to the system what malloc has free. */
-  trimMemory(): void;
+  /** Collects all garbage, and gives what is then free back to the system. It takes some milliseconds. */
+  shedMemory(): void;
 }
 
 let loaded: Addon | undefined;

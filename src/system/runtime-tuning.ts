@@ -1,5 +1,4 @@
 import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { addon } from "./addon.ts";
 
 // Holds V8's young generation at its first size, where it would otherwise grow to 32 MB under load.
@@ -10,7 +9,5 @@ setFlagsFromString("--no-parallel-scavenge");
 /** Frees what only start-up needed. The collection also makes V8 size its heap by what is live, not by the machine. */
 export function shedStartUpMemory(): void {
   setFlagsFromString("--heap-growing-percent=30");
-  setFlagsFromString("--expose-gc");
-  runInNewContext("gc")();
-  addon().trimMemory();
+  addon().shedMemory();
 }

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { configSchema } from "../src/config/config.ts";
 import { COMMON_SINK_OPTIONS } from "../src/config/delivery-keys.ts";
+import { COMMON_FILTER_OPTIONS } from "../src/config/filter-keys.ts";
 import { COMMON_INPUT_OPTIONS } from "../src/config/ingest-keys.ts";
 import { BUILT_IN } from "../src/daemon/components.ts";
 import type { ComponentType } from "../src/options/component.ts";
@@ -39,6 +40,7 @@ const page = `${[
   "## Keys",
   table(configSchema(BUILT_IN)),
   ...chapter("input", COMMON_INPUT_OPTIONS, BUILT_IN.inputs),
+  ...chapter("filter", COMMON_FILTER_OPTIONS, BUILT_IN.filters),
   ...chapter("sink", COMMON_SINK_OPTIONS, BUILT_IN.sinks),
 ].join("\n\n")}\n`;
 

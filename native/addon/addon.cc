@@ -20,11 +20,13 @@ Napi::Error SystemError(Napi::Env env, int number, const char* syscall) {
 static Napi::Object Init(Napi::Env env, Napi::Object exports) {
   ExportChecksum(env, exports);
   ExportCompression(env, exports);
+  ExportDatagrams(env, exports);
   ExportMappedFile(env, exports);
   ExportMemory(env, exports);
   ExportPlugins(env, exports);
   ExportSyncedWrite(env, exports);
   ExportSystemCalls(env, exports);
+  ExportWatchdog(env, exports);
   return exports;
 }
 

@@ -31,10 +31,12 @@ Napi::Error SystemError(Napi::Env env, int number, const char* syscall);
 
 void ExportChecksum(Napi::Env env, Napi::Object exports);
 void ExportCompression(Napi::Env env, Napi::Object exports);
+void ExportDatagrams(Napi::Env env, Napi::Object exports);
 void ExportMappedFile(Napi::Env env, Napi::Object exports);
 void ExportMemory(Napi::Env env, Napi::Object exports);
 void ExportPlugins(Napi::Env env, Napi::Object exports);
 void ExportSyncedWrite(Napi::Env env, Napi::Object exports);
 void ExportSystemCalls(Napi::Env env, Napi::Object exports);
+void ExportWatchdog(Napi::Env env, Napi::Object exports);
 
 }  // namespace logjet

@@ -2,20 +2,12 @@
 #include <malloc.h>
 
 #include "addon.h"
-
-// Node exports these two, and N-API has nothing like them. They are weak, so that the addon loads without them.
-namespace v8 {
-class Isolate {
- public:
-  __attribute__((weak, visibility("default"))) static Isolate* GetCurrent();
-  __attribute__((weak, visibility("default"))) void LowMemoryNotification();
-};
-}  // namespace v8
+#include "v8_isolate.h"
 
 namespace logjet {
 
 static void ShedMemory(const Napi::CallbackInfo&) {
-  if (&v8::Isolate::GetCurrent) v8::Isolate::GetCurrent()->LowMemoryNotification();
+  v8::Isolate::GetCurrent()->LowMemoryNotification();
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif

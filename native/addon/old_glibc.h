@@ -12,9 +12,10 @@
 #endif
 
 #ifdef FIRST_GLIBC
-// These took new versions in 2.34, when they moved from libdl, which the runtime loads, into libc.
+// These took new versions in 2.34, when they moved from libdl and libpthread, which the runtime loads, into libc.
 __asm__(".symver dlopen,dlopen@" FIRST_GLIBC);
 __asm__(".symver dlsym,dlsym@" FIRST_GLIBC);
+__asm__(".symver pthread_getcpuclockid,pthread_getcpuclockid@" FIRST_GLIBC);
 __asm__(".symver dlerror,dlerror@" FIRST_GLIBC);
 
 // std::shared_ptr reads this, which 2.32 added. Node always has threads.

@@ -1,8 +1,6 @@
 // Loads ingest plugins and calls them. Which file to load, and whether it is safe to, is decided in TypeScript.
 #include <dlfcn.h>
-#include <unistd.h>
 
-#include <cstdlib>
 #include <memory>
 #include <thread>
 
@@ -61,13 +59,6 @@ struct Context {
   }
 };
 
-// A thread that is blocked in a plugin may hold a lock that exit() waits for, or use what exit() destroys.
-void SkipExitHandlers() {
-#ifdef __GLIBC__
-  on_exit([](int status, void*) { _exit(status); }, nullptr);
-#endif
-}
-
 class PluginContext : public Napi::ObjectWrap<PluginContext> {
  public:
   explicit PluginContext(const Napi::CallbackInfo& info) : ObjectWrap(info), context_(std::make_shared<Context>()) {
@@ -91,7 +82,6 @@ class PluginContext : public Napi::ObjectWrap<PluginContext> {
     is_fetching_ = true;
     const auto notify = Napi::ThreadSafeFunction::New(info.Env(), info[0].As<Napi::Function>(), "plugin", 0, 1);
     context_->records.ApplyBackpressure([notify] { notify.NonBlockingCall(); });
-    SkipExitHandlers();
     std::thread([context = context_, notify] {
       const std::string failure = context->Explain(FIND(context->library, lj_ingest_fetch)(context->plugin));
       context->Free();

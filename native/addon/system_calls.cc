@@ -1,13 +1,12 @@
 // Single system calls that Node does not offer.
 #include <sys/file.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <ctime>
 
+#include "../ingestors/local_offset.h"
 #include "addon.h"
 
 namespace logjet {
@@ -24,17 +23,16 @@ Napi::Value UnacknowledgedBytes(const Napi::CallbackInfo& info) {
   return Napi::Number::New(info.Env(), ioctl(IntOf(info[0]), TIOCOUTQ, &bytes) == 0 ? bytes : 0);
 }
 
-Napi::Value SendDatagram(const Napi::CallbackInfo& info) {
-  const std::string path = info[0].As<Napi::String>();
-  const Bytes bytes = BytesOf(info[1]);
-  sockaddr_un address = {AF_UNIX, {}};
-  const size_t length = offsetof(sockaddr_un, sun_path) + path.copy(address.sun_path, sizeof address.sun_path);
-  const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  const bool sent =
-      sendto(fd, bytes.data, bytes.size, 0, reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(length)) >= 0;
-  close(fd);
-  return Napi::Boolean::New(info.Env(), sent);
+Napi::Value NextData(const Napi::CallbackInfo& info) {
+  return Napi::Number::New(info.Env(), static_cast<double>(lseek(IntOf(info[0]), OffsetOf(info[1]), SEEK_DATA)));
 }
+
+Napi::Value LocalOffset(const Napi::CallbackInfo& info) {
+  tzset();
+  return Napi::Number::New(info.Env(), static_cast<double>(local_offset_at(OffsetOf(info[0]))));
+}
+
+void ExitAtOnce(const Napi::CallbackInfo& info) { _exit(IntOf(info[0])); }
 
 Napi::Value UptimeMs(const Napi::CallbackInfo& info) {
   timespec now;
@@ -45,7 +43,9 @@ Napi::Value UptimeMs(const Napi::CallbackInfo& info) {
 }  // namespace
 
 void ExportSystemCalls(Napi::Env env, Napi::Object exports) {
-  exports["sendDatagram"] = Napi::Function::New<SendDatagram>(env);
+  exports["exitAtOnce"] = Napi::Function::New<ExitAtOnce>(env);
+  exports["localOffset"] = Napi::Function::New<LocalOffset>(env);
+  exports["nextData"] = Napi::Function::New<NextData>(env);
   exports["tryLock"] = Napi::Function::New<TryLock>(env);
   exports["unacknowledgedBytes"] = Napi::Function::New<UnacknowledgedBytes>(env);
   exports["uptimeMs"] = Napi::Function::New<UptimeMs>(env);

@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-#include <time.h>
+
+#include "local_offset.h"
 
 #define NANOSECONDS_PER_SECOND 1000000000
 
@@ -75,14 +76,6 @@ static inline int64_t seconds_as_if_utc(int64_t year, const civil_time* time) {
   const int64_t day_of_year = (153 * ((time->month + 9) % 12) + 2) / 5 + time->day - 1;
   const int64_t days = from_march * 365 + from_march / 4 - from_march / 100 + from_march / 400 + day_of_year - 719468;
   return days * 86400 + time->hour * 3600 + time->minute * 60 + time->second;
-}
-
-static inline int64_t local_offset_at(int64_t seconds) {
-  // Calendars repeat every 28 years, which brings any date that we take within reach of time_t.
-  const int64_t cycle = (28 * 365 + 7) * INT64_C(86400);
-  const time_t near = (time_t)(seconds > INT32_MAX ? seconds - ((seconds - INT32_MAX) / cycle + 1) * cycle : seconds);
-  struct tm local;
-  return localtime_r(&near, &local) ? local.tm_gmtoff : 0;
 }
 
 static inline int64_t unix_seconds(int64_t year, const civil_time* time) {

@@ -9,10 +9,11 @@ import { prune } from "./prune.ts";
 import { replay } from "./replay.ts";
 import { segments } from "./segments.ts";
 import { serve } from "./serve.ts";
+import { tryCommand } from "./try.ts";
 
 export const DEFAULT_COMMAND: Command = serve;
 
-export const COMMANDS: Command[] = [serve, bridge, check, cat, replay, segments, inspect, prune, forget];
+export const COMMANDS: Command[] = [serve, bridge, check, tryCommand, cat, replay, segments, inspect, prune, forget];
 
 export const GLOBAL_FLAGS: Record<string, Flag> = {
   config: { short: "c", value: "FILE", about: `the configuration (default: ${DEFAULT_CONFIG_PATH})` },

@@ -74,11 +74,11 @@ function destinationsFrom(args: Arguments): SinkConfig[] {
 async function send(spool: Spool, head: Head, config: SinkConfig, position: Position): Promise<boolean> {
   const log = logAbout(config.name, stderrLog);
   const sink = await config.create({ log });
-  position.progress.signals = sink.signals;
   const setAside: SetAside = async (records, refusal) => {
     log.warn(`${describeSetback(refusal)}; refused ${describeItems(records)} at seq=${records[0]?.seq}`);
   };
-  const delivery = new Delivery(sink, { ...config.batching, paceMs: 0, setAside, log, patience: PATIENCE });
+  const delivery = new Delivery(sink, { ...config.delivery, paceMs: 0, setAside, log, patience: PATIENCE });
+  position.progress.signals = delivery.signals;
   const store = { head, read: (after: Sequence, signal?: Signal) => new SpoolCursor(spool, after, signal) };
   try {
     await delivery.run((signal) => new StoreSource(store, position, signal, false));

@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { SinkType } from "../delivery/sink.ts";
 import type { AdmissionOptions } from "../ingest/admission.ts";
+import type { FilterType } from "../ingest/filter.ts";
 import type { InputType } from "../ingest/input.ts";
 import type { PluginChoice } from "../inputs/plugin/search.ts";
-import { entryOfAny } from "../options/component.ts";
+import { type Environment, entryOfAny } from "../options/component.ts";
 import {
   Invalid,
   listOf,
@@ -15,7 +17,7 @@ import {
   withDefault,
 } from "../options/schema.ts";
 import { section, UNKNOWN_KEY } from "../options/section.ts";
-import { choice, readText, text } from "../options/values.ts";
+import { choice, path, readText, text } from "../options/values.ts";
 import type { ReplayOptions } from "../replay/listener.ts";
 import type { MemoryStoreOptions } from "../store/memory-store.ts";
 import { UsageError } from "../system/errors.ts";
@@ -28,6 +30,7 @@ import {
   sinkConfig,
 } from "./delivery-keys.ts";
 import { Document } from "./document.ts";
+import { COMMON_FILTER_OPTIONS, type FilterConfig } from "./filter-keys.ts";
 import {
   COMMON_INPUT_OPTIONS,
   INGEST_KEYS,
@@ -44,6 +47,7 @@ export const DEFAULT_CONFIG_PATH = "/etc/logjet.conf";
 
 export interface Components {
   inputs: readonly InputType[];
+  filters: readonly FilterType[];
   sinks: readonly SinkType[];
 }
 
@@ -55,7 +59,7 @@ export interface ConfigSource {
 }
 
 /** What the configuration is loaded for. Certificates and plugins are looked at only by the command that uses them. */
-export type Purpose = "serve" | "bridge" | "check" | "look";
+export type Purpose = "serve" | "bridge" | "check" | "try" | "look";
 
 export interface Config {
   /** Set under `output: buffer`. */
@@ -63,7 +67,9 @@ export interface Config {
   /** Also where a quarantine goes, whatever the output. */
   file: FileConfig;
   admission: AdmissionOptions;
+  environment: Environment;
   inputs: InputConfig[];
+  filters: FilterConfig[];
   sinks: SinkConfig[];
   replay: ReplayOptions | undefined;
   link: LinkOptions;
@@ -75,7 +81,7 @@ export interface Config {
   cautions: string[];
 }
 
-export function configSchema({ inputs, sinks }: Components, role: Purpose = "look") {
+export function configSchema({ inputs, filters, sinks }: Components, role: Purpose = "look") {
   const keys = {
     output: optional(
       choice(["buffer", "file"]),
@@ -87,6 +93,12 @@ export function configSchema({ inputs, sinks }: Components, role: Purpose = "loo
     resource: withDefault(mapOf(text, text), new Map(), "Resource attributes, added to every signal that lacks them."),
     ingest: INGEST_KEYS,
     inputs: optional(listOf(entryOfAny(inputs, COMMON_INPUT_OPTIONS)), "Where records come from."),
+    filters: withDefault(
+      listOf(entryOfAny(filters, COMMON_FILTER_OPTIONS)),
+      [],
+      "Run in order on every log record, before it is stored.",
+    ),
+    patterns: { dirs: withDefault(listOf(path), [], "Where pattern files are looked for.") },
     sinks: optional(listOf(entryOfAny(sinks, COMMON_SINK_OPTIONS)), "Where `serve` delivers. Each gets every record."),
     ...LINK_KEYS,
     collector: COLLECTOR_KEYS,
@@ -118,9 +130,11 @@ export function loadConfig(source: ConfigSource, components: Components, purpose
   reportNameClashes(document, "inputs");
   reportNameClashes(document, "sinks");
   const config = result && "value" in result ? resolve(result.value, document, components) : undefined;
-  for (const { key, check } of role === "serve" ? (config?.inputs ?? []) : []) {
+  const filters = (config?.filters ?? []).map(({ check }, index) => ({ check, key: `filters.${index}` }));
+  const inputs = (config?.inputs ?? []).filter(({ type }) => role === "serve" || type !== "plugin");
+  for (const { key, check } of role === "serve" || role === "try" ? [...inputs, ...filters] : []) {
     try {
-      check();
+      check((config as Config).environment);
     } catch (error) {
       if (!(error instanceof Invalid)) throw error;
       document.report(key, error.message);
@@ -132,14 +146,21 @@ export function loadConfig(source: ConfigSource, components: Components, purpose
 
 /** Fills in the defaults that depend on other keys. */
 function resolve(values: ValueOf<ReturnType<typeof configSchema>>, document: Document, components: Components): Config {
-  const { output, buffer, file, resource, ingest, inputs, sinks, collector } = values;
+  const { output, buffer, file, resource, ingest, inputs, filters, patterns, sinks, collector } = values;
   const hasPipeline = document.has("inputs") || document.has("sinks");
   const usesFiles = output ? output === "file" : (hasPipeline || document.has("file")) && !document.has("buffer");
   const hasListener = !inputs || document.has("ingest.protocol") || document.has("ingest.listen");
+  const spool = fileConfig(file, hasPipeline);
+  const ownFiles = [
+    ...(usesFiles ? [join(spool.directory, spool.name)] : []),
+    ...(sinks ?? []).flatMap(({ writes }) => writes),
+  ];
   const pluginInputs = (inputs ?? []).filter(({ type }) => type === "plugin");
   return {
     buffer: usesFiles ? undefined : bufferOptions(buffer),
-    file: fileConfig(file, hasPipeline),
+    file: spool,
+    filters,
+    environment: { patternDirs: patterns.dirs, ownFiles },
     admission: { limits: ingest, maxInflightBytes: ingest.maxInflightBytes, resource },
     inputs: [...(hasListener ? [ingestListener(ingest, components.inputs)] : []), ...inputConfigs(inputs ?? [])],
     sinks: (sinks ?? []).map((entry) => sinkConfig(entry, ingest.prioritySeverityAtLeast)),

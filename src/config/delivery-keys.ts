@@ -1,4 +1,6 @@
 import type { Sink, SinkContext } from "../delivery/sink.ts";
+import type { Condition } from "../event/condition.ts";
+import { condition } from "../event/options.ts";
 import type { Configured } from "../options/component.ts";
 import { either, listOf, nonEmpty, optional, withDefault } from "../options/schema.ts";
 import { type OptionsOf, type Rule, section } from "../options/section.ts";
@@ -14,6 +16,7 @@ const NO_LIMIT = Number.POSITIVE_INFINITY;
 
 export const COMMON_SINK_OPTIONS = {
   name: optional(componentName, "Keeps its position in the spool. A new name starts at the oldest record.", "its type"),
+  when: optional(condition, "It gets only the log records for which this holds, and no metrics or traces."),
   batch: {
     wait: withDefault(duration(), 0, "How long a record may wait for others to share its request."),
     "max-bytes": withDefault(
@@ -26,19 +29,25 @@ export const COMMON_SINK_OPTIONS = {
 
 export interface SinkConfig {
   name: string;
-  batching: { waitMs: number; maxBytes: number; maxRecords: number; urgentSeverity: number };
+  delivery: {
+    waitMs: number;
+    maxBytes: number;
+    maxRecords: number;
+    urgentSeverity: number;
+    when: Condition | undefined;
+  };
   create(context: SinkContext): Sink | Promise<Sink>;
 }
 
 type Entry = Configured<SinkContext, Sink, OptionsOf<typeof COMMON_SINK_OPTIONS>>;
 
 export function sinkConfig(
-  { type, common: { name = type, batch }, create }: Entry,
+  { type, common: { name = type, batch, when }, create }: Entry,
   urgentSeverity: number,
 ): SinkConfig {
   return {
     name,
-    batching: { waitMs: batch.wait, maxBytes: batch.maxBytes, maxRecords: NO_LIMIT, urgentSeverity },
+    delivery: { waitMs: batch.wait, maxBytes: batch.maxBytes, maxRecords: NO_LIMIT, urgentSeverity, when },
     create,
   };
 }
@@ -98,6 +107,7 @@ function collectorName(entry: CollectorEntry, index: number): string {
 
 const PLAIN_ENTRY = {
   batch: { wait: 0, maxBytes: DEFAULT_BATCH_BYTES },
+  when: undefined,
   signals: [...SIGNALS],
   compression: undefined,
   timeoutMs: undefined,
@@ -116,11 +126,12 @@ export function collectorConfigs(collector: CollectorOptions, entries: Collector
     const waitMs = own.batch.wait || collector.batchTimeoutMs;
     return {
       name: collectorName(entry, index),
-      batching: {
+      delivery: {
         waitMs,
         maxBytes: own.batch.maxBytes,
         maxRecords: collector.batchSize ?? NO_LIMIT,
         urgentSeverity: NO_LIMIT,
+        when: own.when,
       },
       create: () => createOtlpSink(options, entry instanceof URL ? pathsBeside(entry) : pathsUnder(entry.url)),
     };

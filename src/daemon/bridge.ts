@@ -42,10 +42,10 @@ export function startBridging(
     const deliveries: Delivery[] = [];
     parts.stage({ stop: async () => void (await Promise.all(deliveries.map((delivery) => delivery.stop()))) });
     const quarantine = new Quarantine({ files, location: config.file, maxBytes: config.file.maxQuarantine, log });
-    for (const { name, batching, create } of collectorConfigs(collector)) {
+    for (const { name, delivery, create } of collectorConfigs(collector)) {
       const sinkLog = logAbout(name, log);
       const setAside = intoQuarantine(quarantine, name, sinkLog);
-      deliveries.push(new Delivery(await create({ log: sinkLog }), { ...batching, paceMs: 0, setAside, log: sinkLog }));
+      deliveries.push(new Delivery(await create({ log: sinkLog }), { ...delivery, paceMs: 0, setAside, log: sinkLog }));
     }
 
     const sharedTls = tls.enable ? new TlsClient(tls) : undefined;

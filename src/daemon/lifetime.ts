@@ -13,11 +13,14 @@ export interface Platform {
 }
 
 export interface Running {
+  /** Resolves if it has nothing left to do. */
+  ended?: Promise<void>;
   stop(): Promise<void>;
 }
 
 /** The parts that have been started. They stop in the reverse order, and those of one stage together. */
 export class Parts implements Running {
+  ended: Promise<void> | undefined;
   readonly #stages: Running[][] = [];
   readonly #log: Log;
 
@@ -54,15 +57,15 @@ export class Parts implements Running {
 export async function runUntilSignalled(start: (platform: Platform) => Promise<Running>): Promise<void> {
   const log = stderrLog;
   const signalled = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
-  // On the first Node would open its debugger, and on the second stop without saving.
-  for (const signal of ["SIGUSR1", "SIGHUP"]) process.on(signal, () => {});
+  // On the first Node would open its debugger, and on the others stop without saving.
+  for (const signal of ["SIGUSR1", "SIGUSR2", "SIGHUP"]) process.on(signal, () => {});
   const running = await start({ files: diskFiles, clock: systemClock(), log });
   shedStartUpMemory();
   // Signal handlers alone would not keep the process alive.
   const keepAlive = setInterval(() => {}, 2 ** 31 - 1);
   log.info("ready");
   notifyServiceManager("READY=1");
-  await signalled;
+  await Promise.race([signalled, running.ended ?? signalled]);
   notifyServiceManager("STOPPING=1");
   await running.stop();
   clearInterval(keepAlive);

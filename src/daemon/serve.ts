@@ -1,10 +1,13 @@
 import type { Config } from "../config/config.ts";
+import { createStages } from "../config/filter-keys.ts";
 import { Delivery } from "../delivery/delivery.ts";
 import { intoQuarantine } from "../delivery/set-aside.ts";
 import { StoreSource } from "../delivery/store-source.ts";
 import { Admission } from "../ingest/admission.ts";
+import { Filters } from "../ingest/filters.ts";
 import { SIGNALS } from "../otlp/signal.ts";
 import { ReplayListener } from "../replay/listener.ts";
+import { Checkpoints, checkpointsPath } from "../store/checkpoints.ts";
 import { FileStore } from "../store/file-store.ts";
 import { MemoryStore } from "../store/memory-store.ts";
 import type { Position } from "../store/position.ts";
@@ -36,12 +39,12 @@ export function startServing(config: Config, { files, clock, log }: Platform): P
 
     const readers = parts.stage();
     const sinks: { delivery: Delivery; position: Position }[] = [];
-    for (const { name, create, batching } of config.sinks) {
+    for (const { name, create, delivery: options } of config.sinks) {
       const sinkLog = logAbout(`sink "${name}"`, log);
       const sink = await create({ log: sinkLog });
       const setAside = intoQuarantine(quarantine, name, sinkLog);
-      const delivery = new Delivery(sink, { ...batching, paceMs: PACE_MS, setAside, log: sinkLog });
-      sinks.push({ delivery, position: store.addReader(name, sink.signals) });
+      const delivery = new Delivery(sink, { ...options, paceMs: PACE_MS, setAside, log: sinkLog });
+      sinks.push({ delivery, position: store.addReader(name, delivery.signals) });
       readers.push(delivery);
     }
     const replay = config.replay && new ReplayListener(config.replay, store, logAbout("replay", log));
@@ -49,22 +52,31 @@ export function startServing(config: Config, { files, clock, log }: Platform): P
     if (sinks.length === 0)
       log.info(`no sinks are configured, so records ${replay ? "wait for a bridge" : "are stored and not sent"}`);
     await store.start();
-    if (config.buffer) parts.stage({ stop: () => untilDelivered(sinks.map(({ position }) => position)) });
+    const positions = sinks.map(({ position }) => position);
+    if (config.buffer) parts.stage({ stop: () => untilDelivered(positions, LAST_CHANCE_MS) });
 
+    const { environment } = config;
+    const stages = await createStages(config.filters, environment, log);
     const inputs = parts.stage();
     const admission = new Admission(config.admission, store, clock, writeToStderr);
     for (const { name, common, create } of config.inputs) {
       const inputLog = logAbout(`input "${name}"`, log);
-      inputs.push(await create({ intake: admission.intakeFor(name, common, inputLog), log: inputLog }));
+      const filters = new Filters(stages, clock, inputLog);
+      const intake = admission.intakeFor(name, common, filters, inputLog);
+      // A position that outlived a buffer would skip lines that died with it.
+      const openCheckpoints = (): Checkpoints =>
+        new Checkpoints(files, config.buffer ? undefined : checkpointsPath(config.file, name), inputLog);
+      inputs.push(await create({ intake, filters, environment, log: inputLog, openCheckpoints }));
     }
+    if (config.inputs.length === 1 && config.inputs[0]?.type === "stdin")
+      parts.ended = inputs[0]?.ended?.then(() => untilDelivered(positions));
     await replay?.listen();
     for (const { delivery, position } of sinks)
       void delivery.run((signal) => new StoreSource(store, position, signal, true));
   });
 }
 
-async function untilDelivered(positions: Position[]): Promise<void> {
+async function untilDelivered(positions: Position[], mostMs = Number.POSITIVE_INFINITY): Promise<void> {
   const isPending = (position: Position): boolean => SIGNALS.some((signal) => position.pending(signal) > 0);
-  for (let waitedMs = 0; waitedMs < LAST_CHANCE_MS && positions.some(isPending); waitedMs += PACE_MS)
-    await sleep(PACE_MS);
+  for (let waitedMs = 0; waitedMs < mostMs && positions.some(isPending); waitedMs += PACE_MS) await sleep(PACE_MS);
 }

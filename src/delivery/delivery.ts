@@ -1,9 +1,11 @@
 import { setMaxListeners } from "node:events";
+import type { Condition } from "../event/condition.ts";
 import { bySignal, type Signal } from "../otlp/signal.ts";
 import { type Log, Trouble } from "../system/log.ts";
 import { atMost, Places } from "../system/waiting.ts";
 import type { Destination } from "./courier.ts";
 import { type Batching, Lane } from "./lane.ts";
+import { SelectingSource } from "./selecting-source.ts";
 import type { SetAside } from "./sieve.ts";
 import type { Sink } from "./sink.ts";
 import type { Source } from "./source.ts";
@@ -17,6 +19,8 @@ export interface DeliveryOptions extends Batching {
   maxBytes: number;
   setAside: SetAside;
   log: Log;
+  /** Only log records for which it holds are sent, and no other signal. */
+  when?: Condition;
   /** Setbacks in a row after which to give up. A daemon never does. */
   patience?: number;
 }
@@ -39,9 +43,16 @@ export class Delivery {
     this.#options = options;
   }
 
+  get signals(): Signal[] {
+    return [...new Set(this.#destination.sink.signals)].filter((signal) => signal === "logs" || !this.#options.when);
+  }
+
   /** Resolves when every source has ended, or delivery is stopped. It rejects if a lane ran out of patience. */
   async run(sourceOf: (signal: Signal) => Source): Promise<void> {
-    const lanes = [...new Set(this.#destination.sink.signals)].map((signal) => this.#runLane(signal, sourceOf(signal)));
+    const { when } = this.#options;
+    const lanes = this.signals.map((signal) =>
+      this.#runLane(signal, when ? new SelectingSource(sourceOf(signal), when) : sourceOf(signal)),
+    );
     await Promise.allSettled(lanes);
     await Promise.all(lanes);
   }

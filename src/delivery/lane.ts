@@ -6,6 +6,7 @@ import { messageOf } from "../system/errors.ts";
 import { sleep } from "../system/waiting.ts";
 import { Courier, type Destination } from "./courier.ts";
 import { type SetAside, Sieve } from "./sieve.ts";
+import { DELIVERED } from "./sink.ts";
 import type { Source, Take } from "./source.ts";
 
 export interface Batching {
@@ -75,7 +76,8 @@ export class Lane {
 
   async #deliver(records: StoredRecord[]): Promise<void> {
     if (records.some((record) => this.#sieve.mustSift(record))) return this.#sieve.sift(records);
-    const answer = await this.#courier.send(records.map(({ payload }) => payload));
+    const payloads = records.filter(({ items }) => items > 0).map(({ payload }) => payload);
+    const answer = payloads.length > 0 ? await this.#courier.send(payloads) : DELIVERED;
     if (answer.kind !== "delivered") return this.#sieve.sift(records, answer);
 
     // The destination says how many it rejected, not which, so they are charged to the first records.
@@ -86,7 +88,7 @@ export class Lane {
       fate.delivered = record.items - lost;
       countLoss(fate, "rejected", lost);
       rejected -= lost;
-      this.#sieve.noteAccepted(record.time);
+      if (record.items > 0) this.#sieve.noteAccepted(record.time);
       this.#source.confirm(record, fate);
     }
   }

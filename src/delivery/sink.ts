@@ -1,5 +1,7 @@
+import type { Event } from "../event/event.ts";
 import type { ComponentType, Declared } from "../options/component.ts";
 import type { Entries } from "../options/section.ts";
+import { decodeLogs } from "../otlp/decode-logs.ts";
 import type { PartialSuccess } from "../otlp/replies.ts";
 import type { Signal } from "../otlp/signal.ts";
 import type { Log } from "../system/log.ts";
@@ -8,6 +10,11 @@ import type { Log } from "../system/log.ts";
 export interface Batch {
   signal: Signal;
   payloads: Buffer[];
+}
+
+/** Of a batch of logs. */
+export function eventsOf({ payloads }: Batch): Event[] {
+  return payloads.flatMap((payload) => [...decodeLogs(payload)]);
 }
 
 export interface Setback {
@@ -21,6 +28,8 @@ export interface Delivered {
   kind: "delivered";
   rejected?: PartialSuccess;
 }
+
+export const DELIVERED: Delivered = { kind: "delivered" };
 
 export interface BadData extends Setback {
   kind: "bad-data";

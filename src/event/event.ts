@@ -19,6 +19,8 @@ export interface Event {
   fields: Fields;
   /** The other resource attributes. Events share this map, so replace it rather than change it. */
   resource: ReadonlyMap<string, Value>;
+  /** Where it starts in its source, for an input that can resume. It is not stored. */
+  position: number;
   envelope: Envelope | undefined;
   /** The log record's other fields, such as its trace id, as protobuf. */
   otherFields: Uint8Array | undefined;
@@ -53,6 +55,7 @@ export function newEvent(message: Value = null, origin?: Event): Event {
     tag: origin?.tag,
     fields: new Map(),
     resource: origin?.resource ?? NO_ATTRIBUTES,
+    position: 0,
     envelope: origin?.envelope,
     otherFields: undefined,
   };
@@ -63,7 +66,13 @@ export function timeOf(event: Event): bigint {
   return event.time || event.observedTime;
 }
 
+const TRUNCATED = "logjet.truncated";
+
+export function isTruncated(event: Event): boolean {
+  return event.fields.has(TRUNCATED);
+}
+
 export function markTruncated(event: Event): Event {
-  event.fields.set("logjet.truncated", true);
+  event.fields.set(TRUNCATED, true);
   return event;
 }

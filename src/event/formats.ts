@@ -49,3 +49,23 @@ export function formatLine(event: Event): string {
     .filter(Boolean)
     .join(" ");
 }
+
+/** One level. A field with the name of one of the event's keys takes its place. */
+export function formatFlat(event: Event): string {
+  const { message, host, service, tag, fields } = event;
+  const keys = {
+    time: toRfc3339(timeOf(event)),
+    severity: severityTextOf(event),
+    message: message ?? undefined,
+    host,
+    service,
+    tag,
+  };
+  return objectToJson(new Map([...Object.entries(keys), ...fields]));
+}
+
+/** As Fluentd's file output writes it: the time, the tag and the record, with tabs between. */
+export function formatFluentd(event: Event): string {
+  const record = objectToJson(new Map([["message", event.message ?? undefined], ...event.fields]));
+  return `${toRfc3339(timeOf(event)).replace(/\.\d+/, "")}\t${event.tag?.replace(/\s/g, "_") ?? ""}\t${record}`;
+}

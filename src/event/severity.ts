@@ -11,3 +11,45 @@ export const SEVERITY_NAMES = Object.keys(SEVERITY) as SeverityName[];
 export function severityTextOf({ severity, severityText }: Event): string | undefined {
   return severityText || SEVERITY_NAMES[Math.floor((severity - 1) / 4)]?.toUpperCase();
 }
+
+/** Syslog's, by its number. */
+export const SYSLOG_SEVERITIES = [
+  { name: "emerg", number: 21 },
+  { name: "alert", number: 19 },
+  { name: "crit", number: 18 },
+  { name: "err", number: 17 },
+  { name: "warning", number: 13 },
+  { name: "notice", number: 10 },
+  { name: "info", number: 9 },
+  { name: "debug", number: 5 },
+] as const;
+
+const NUMBER_BY_WORD = new Map<string, number>([
+  ...Object.entries(SEVERITY),
+  ...SYSLOG_SEVERITIES.map(({ name, number }) => [name, number] as const),
+  ...Object.entries({
+    emergency: 21,
+    panic: 21,
+    critical: 18,
+    severe: 17,
+    informational: 9,
+    information: 9,
+    fine: 5,
+    verbose: 1,
+  }),
+  ...Object.entries({ v: 1, t: 1, d: 5, i: 9, w: 13, e: 17, f: 21, a: 21 }),
+]);
+
+/** The severity number for any of the usual words or initials, in any letter case. */
+export function severityNamed(word: string): number | undefined {
+  return NUMBER_BY_WORD.get(word.trim().toLowerCase());
+}
+
+/** Returns whether the word is known. If not, the event is unchanged. */
+export function setSeverity(event: Event, word: string): boolean {
+  const number = severityNamed(word);
+  if (number === undefined) return false;
+  event.severity = number;
+  event.severityText = word.trim();
+  return true;
+}

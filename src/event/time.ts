@@ -1,3 +1,6 @@
+import { type CivilTime, monthNamed, nanosecondsIn, resolveTime, type Setting } from "./civil-time.ts";
+import { offsetOf, UTC } from "./zone.ts";
+
 const NANOSECONDS_PER_SECOND = 1_000_000_000n;
 
 /** UTC, with as many fraction digits as it takes: none, 3, 6 or 9. */
@@ -9,16 +12,70 @@ export function toRfc3339(nanoseconds: bigint): string {
   return fraction ? `${seconds}.${fraction}Z` : `${seconds}Z`;
 }
 
-const ISO_TIME = /^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9})\d*)?)?)? ?(Z|[+-]\d\d:?\d\d)?$/i;
+const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?`;
+const ZONE = String.raw`(?: ?(?<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?))?`;
+const WEEKDAY = "(?:[a-z]{3},? )?";
+
+const ISO = new RegExp(String.raw`^(?<year>\d{4})[-/](?<month>\d\d)[-/](?<day>\d\d)(?:[T ]${CLOCK})?${ZONE}$`, "i");
+
+/** Only those that cannot be misread: a month is either named or follows the year. */
+const SPELLINGS = [
+  ISO,
+  new RegExp(
+    String.raw`^${WEEKDAY}(?<name>[a-z]{3}) +(?<day>\d\d?) (?:(?<year>\d{4}) )?${CLOCK}${ZONE}(?: (?<lateYear>\d{4}))?$`,
+    "i",
+  ),
+  new RegExp(String.raw`^${WEEKDAY}(?<day>\d\d?)[-/ ](?<name>[a-z]{3})[-/ ](?<year>\d{4})[: ]${CLOCK}${ZONE}$`, "i"),
+  new RegExp(String.raw`^(?<month>\d\d)-(?<day>\d\d) ${CLOCK}$`),
+];
+
+function civilTimeOf({
+  year,
+  lateYear,
+  month,
+  name,
+  day,
+  hour,
+  minute,
+  second,
+  fraction,
+  zone,
+}: Record<string, string | undefined>): CivilTime {
+  const stated = year ?? lateYear;
+  return {
+    year: stated === undefined ? undefined : Number(stated),
+    month: name === undefined ? Number(month) : monthNamed(name),
+    day: Number(day),
+    hour: Number(hour ?? 0),
+    minute: Number(minute ?? 0),
+    second: Number(second ?? 0),
+    nanosecond: nanosecondsIn(fraction),
+    offset: zone === undefined ? undefined : offsetOf(zone),
+  };
+}
 
 /** ISO 8601, from a bare date up to nanoseconds. Without a zone it is UTC. */
 export function fromIso8601(text: string): bigint | undefined {
-  const match = ISO_TIME.exec(text);
-  if (!match) return undefined;
-  const [, year, month, day, hour = "00", minute = "00", second = "00", fraction = "", zone = "Z"] = match;
-  const date = `${year}-${month}-${day}`;
-  const milliseconds = Date.parse(`${date}T${hour}:${minute}:${second}${zone.toUpperCase()}`);
-  // Date.parse would take 30 February for 2 March.
-  if (Number.isNaN(milliseconds) || new Date(date).getUTCDate() !== Number(day)) return undefined;
-  return BigInt(milliseconds) * 1_000_000n + BigInt(fraction.padEnd(9, "0"));
+  const groups = ISO.exec(text)?.groups;
+  return groups && resolveTime(civilTimeOf(groups), { zone: UTC, nowMs: 0 });
+}
+
+/** Unix time, in whichever of seconds, milliseconds, microseconds and nanoseconds puts it between 1973 and 5138. */
+export function fromUnixTime(text: string): bigint | undefined {
+  const [, whole = "", fraction = ""] = /^(\d{9,19})(?:\.(\d+))?$/.exec(text) ?? [];
+  const missingDigits = 9 - 3 * Math.floor((whole.length - 9) / 3);
+  const time = whole ? BigInt(whole + fraction.padEnd(9, "0").slice(0, missingDigits)) : undefined;
+  return time !== undefined && time < 2n ** 64n ? time : undefined;
+}
+
+/** Lines in a row mostly have the same time. */
+let latest: { text: string; setting: Setting; time: bigint | undefined } | undefined;
+
+/** Any of the usual spellings: ISO 8601, syslog's, a web server's, logcat's, mail's, or Unix time. */
+export function guessTime(text: string, setting: Setting): bigint | undefined {
+  if (latest?.text === text && latest.setting === setting) return latest.time;
+  let groups: Record<string, string> | undefined;
+  for (const spelling of SPELLINGS) groups ??= spelling.exec(text)?.groups;
+  latest = { text, setting, time: groups ? resolveTime(civilTimeOf(groups), setting) : fromUnixTime(text) };
+  return latest.time;
 }

@@ -1,6 +1,7 @@
 import type { Store } from "../store/store.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Log } from "../system/log.ts";
+import type { Filters } from "./filters.ts";
 import { Gate } from "./gate.ts";
 import { Intake } from "./intake.ts";
 import type { Limits } from "./limits.ts";
@@ -34,11 +35,12 @@ export class Admission {
   }
 
   /** An input that sets its own rate or report interval is counted apart from the others. */
-  intakeFor(name: string, own: Partial<Limits>, log: Log): Intake {
+  intakeFor(name: string, own: Partial<Limits>, filters: Filters, log: Log): Intake {
     const given = Object.entries(own).filter(([, value]) => value !== undefined);
     return new Intake({
       name,
       log,
+      filters,
       limits: { ...this.#options.limits, ...Object.fromEntries(given) },
       resource: this.#options.resource,
       store: this.#store,

@@ -1,65 +1,88 @@
-import { type Event, markTruncated, newEvent } from "../event/event.ts";
+import { type Event, isTruncated, markTruncated, newEvent, type Value } from "../event/event.ts";
 import { toText } from "../event/formats.ts";
 import { LogsEncoder } from "../otlp/encode-logs.ts";
 import type { NewRecord } from "../store/record.ts";
 import { cutToBytes } from "../system/text.ts";
-import type { Intake } from "./intake.ts";
 
 /** About a block. A larger record would compress no better, and cost more to damage. */
 const TARGET_BYTES = 60 * 1024;
 
+export interface Packing {
+  readonly maxBytes: number;
+  prepare(
+    type: "logs",
+    request: Buffer,
+    remote: boolean,
+    summary: { items: number; time: bigint; severity: number },
+  ): NewRecord | undefined;
+  noteTruncated(): void;
+  noteLost(items: number, why: string): void;
+}
+
 /** Packs events, in order, into records under the input's batch limit. */
 export class EventPacker {
-  readonly #intake: Intake;
-  readonly #remote: boolean;
-  #records: NewRecord[] = [];
+  readonly #intake: Packing;
+  readonly #records: NewRecord[] = [];
+  #sealedBytes = 0;
   #encoder: LogsEncoder | undefined;
+  #remote = false;
+  #limit = 0;
 
-  constructor(intake: Intake, remote: boolean) {
+  constructor(intake: Packing) {
     this.#intake = intake;
-    this.#remote = remote;
   }
 
-  add(event: Event): void {
-    const { maxBytes } = this.#intake;
-    if (this.#encoder?.add(event, Math.min(maxBytes, TARGET_BYTES))) return;
-    this.#seal();
-    this.#encoder = new LogsEncoder();
-    if (this.#encoder.add(event, maxBytes)) return;
-    this.#intake.noteTruncated();
-    for (const smaller of shrinking(event, maxBytes)) if (this.#encoder.add(smaller, maxBytes)) return;
-    this.#intake.tooLarge();
+  get bytes(): number {
+    return this.#sealedBytes + (this.#encoder?.bytes ?? 0);
   }
 
-  /** For a record that is ready-made, in its turn among the events. */
-  addRecord(record: NewRecord | undefined): void {
+  add(event: Event, remote: boolean): void {
+    if (remote !== this.#remote || !this.#encoder?.add(event, this.#limit)) this.#startWith(event, remote);
+    if (event.fields.size > 0 && isTruncated(event)) this.#intake.noteTruncated();
+  }
+
+  addRecord(record: NewRecord): void {
     this.#seal();
-    if (record) this.#records.push(record);
+    this.#records.push(record);
+    this.#sealedBytes += record.payload.length;
   }
 
   take(): NewRecord[] {
     this.#seal();
+    this.#sealedBytes = 0;
     return this.#records.splice(0);
+  }
+
+  #startWith(event: Event, remote: boolean): void {
+    const { maxBytes } = this.#intake;
+    // One that has filled a record is likely to fill another, and is spared the growing.
+    const encoder = new LogsEncoder(this.#encoder ? TARGET_BYTES + 4096 : undefined);
+    this.#seal();
+    [this.#encoder, this.#remote, this.#limit] = [encoder, remote, Math.min(maxBytes, TARGET_BYTES)];
+    if (encoder.add(event, maxBytes)) return;
+    markTruncated(event);
+    for (const smaller of shrinking(event, maxBytes)) if (encoder.add(smaller, maxBytes)) return;
+    this.#intake.noteLost(1, "it cannot be cut to fit max-batch-bytes");
   }
 
   #seal(): void {
     const encoded = this.#encoder?.finish();
-    const record = encoded && this.#intake.prepare("logs", encoded.payload, this.#remote, encoded);
     this.#encoder = undefined;
-    if (record) this.#records.push(record);
+    const record = encoded && this.#intake.prepare("logs", encoded.payload, this.#remote, encoded);
+    if (record) this.addRecord(record);
   }
 }
 
 /** Ever smaller forms of an event that is too large: its long texts cut, and at last only the start of its message. */
 function* shrinking(event: Event, maxBytes: number): Generator<Event> {
   for (let room = maxBytes; room >= 64; room = Math.floor(room * 0.9) - 64) {
-    const cut = (value: Event["message"]): Event["message"] =>
+    const cut = (value: Value): Value =>
       Buffer.byteLength(toText(value)) > room ? cutToBytes(toText(value), room) : value;
-    yield markTruncated({
+    yield {
       ...event,
       message: cut(event.message),
       fields: new Map([...event.fields].map(([key, value]) => [key, cut(value)])),
-    });
+    };
   }
   const { time, observedTime, severity } = event;
   yield markTruncated({ ...newEvent(cutToBytes(toText(event.message), maxBytes >> 1)), time, observedTime, severity });

@@ -1,17 +1,24 @@
-import type { ComponentType, Declared } from "../options/component.ts";
+import type { ComponentType, Declared, Environment } from "../options/component.ts";
 import type { Entries } from "../options/section.ts";
+import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Log } from "../system/log.ts";
+import type { Filters } from "./filters.ts";
 import type { Intake } from "./intake.ts";
 
 /** A running input. Its type's `create` resolves once it is listening. */
 export interface Input {
   /** Takes in nothing new, finishes with what it has, and then closes. */
   stop(): Promise<void>;
+  /** Of one whose source can end: resolves when it has, and all of it is stored. */
+  ended?: Promise<void>;
 }
 
 export interface InputContext {
   intake: Intake;
+  filters: Filters;
+  environment: Environment;
   log: Log;
+  openCheckpoints(): Checkpoints;
 }
 
 export type InputType = ComponentType<InputContext, Input>;

@@ -1,3 +1,5 @@
+import type { Event } from "../event/event.ts";
+import { decodeLogs } from "../otlp/decode-logs.ts";
 import { withResourceDefaults } from "../otlp/resource.ts";
 import { type Summary, summarize } from "../otlp/walk.ts";
 import { type NewRecord, type RecordType, signalOf } from "../store/record.ts";
@@ -8,6 +10,8 @@ import { codeOf } from "../system/errors.ts";
 import { type Log, Tallied } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import { sleep } from "../system/waiting.ts";
+import { EventPacker } from "./event-packer.ts";
+import type { Filters } from "./filters.ts";
 import type { Clients, Gate, Ticket } from "./gate.ts";
 import type { Limits } from "./limits.ts";
 import type { OverloadReport, RateLimit } from "./overload.ts";
@@ -22,6 +26,7 @@ const RETRY_MS = { first: 10, longest: 1000 };
 export interface IntakeParts {
   name: string;
   log: Log;
+  filters: Filters;
   limits: Limits;
   resource: Map<string, string>;
   store: Store;
@@ -40,7 +45,7 @@ export class Intake {
   readonly clock: Clock;
   readonly #parts: IntakeParts;
   readonly #clients: Clients;
-  readonly #lost: Tallied;
+  readonly #losses = new Map<string, Tallied>();
   readonly #truncated: Tallied;
 
   constructor(parts: IntakeParts) {
@@ -48,10 +53,6 @@ export class Intake {
     this.clock = parts.clock;
     this.#parts = parts;
     this.#truncated = new Tallied(parts.log, (count) => `cut ${counted(count, "record")} that went over a limit`);
-    this.#lost = new Tallied(
-      parts.log,
-      (count) => `lost ${counted(count, "item")}: the store had no room when the daemon stopped`,
-    );
     this.#clients = { max: parts.limits.maxClients, stallMs: parts.limits.stallTimeoutMs, active: 0 };
   }
 
@@ -113,8 +114,10 @@ export class Intake {
       throw new Refusal("rate-limited", `over the limit of ${rate.perSecond} batches a second`);
     }
     try {
-      await store.append(record);
+      const records = this.#parts.filters.isEmpty ? [record] : await this.filtered(record);
+      if (records.length > 0) await store.append(...records);
     } catch (error) {
+      if (error instanceof Refusal) throw error;
       // The store has logged the details, whose paths are no business of a sender's.
       const why =
         error instanceof StoreFull ? error.message : `the store is failing (${codeOf(error) ?? "see its log"})`;
@@ -142,10 +145,38 @@ export class Intake {
     return records.slice(stored + (await this.#storePatiently(records.slice(stored), stop)));
   }
 
-  /** For a sender that will not send them again. */
-  async feedOrLose(records: NewRecord[], pacing: Pacing, stop: AbortSignal): Promise<void> {
-    const unstored = await this.feed(records, pacing, stop);
-    this.#lost.add(unstored.reduce((sum, { items }) => sum + items, 0));
+  /** A request's records after the filters. With none configured, or for another signal, it stays as it came. */
+  async filtered(record: NewRecord): Promise<NewRecord[]> {
+    const { filters } = this.#parts;
+    if (filters.isEmpty || signalOf(record.type) !== "logs") return [record];
+    return this.pack(await filters.runAll([...decodeLogs(record.payload)]), record.arrival?.remote ?? false);
+  }
+
+  pack(events: Event[], remote: boolean): NewRecord[] {
+    const packer = new EventPacker(this);
+    for (const event of events) packer.add(event, remote);
+    return packer.take();
+  }
+
+  /** Resolves once all that is stored so far would survive a power cut. After `hurry` it does not wait for an interval. */
+  untilSynced(hurry: AbortSignal): Promise<void> {
+    return this.#parts.store.untilSynced(hurry);
+  }
+
+  noteLost(items: number, why: string): void {
+    if (items <= 0) return;
+    const losses =
+      this.#losses.get(why) ?? new Tallied(this.#parts.log, (count) => `lost ${counted(count, "item")}: ${why}`);
+    this.#losses.set(why, losses);
+    losses.add(items);
+  }
+
+  /** For what `feed` returned, from a sender that will not send it again. */
+  noteUnstored(records: NewRecord[]): void {
+    this.noteLost(
+      records.reduce((sum, { items }) => sum + items, 0),
+      "the store had no room when the daemon stopped",
+    );
   }
 
   /** Returns how many were stored. */

@@ -1,10 +1,7 @@
-import { SEVERITY, SEVERITY_NAMES } from "../event/severity.ts";
-import { converted, optional, type Schema, withDefault } from "../options/schema.ts";
+import { severity } from "../event/options.ts";
+import { optional, withDefault } from "../options/schema.ts";
 import type { OptionsOf } from "../options/section.ts";
-import { choice, count, duration, MIB, size } from "../options/values.ts";
-
-/** As the lowest severity number of that name. */
-export const severity: Schema<number> = converted(choice(SEVERITY_NAMES), (name) => SEVERITY[name]);
+import { count, duration, MIB, size } from "../options/values.ts";
 
 const batchBytes = size("bytes", 1);
 

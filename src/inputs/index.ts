@@ -1,7 +1,26 @@
 import type { InputType } from "../ingest/input.ts";
+import { exec } from "./exec.ts";
+import { journal } from "./journal.ts";
+import { kmsg } from "./kmsg.ts";
 import { otlpGrpc } from "./otlp-grpc.ts";
 import { otlpHttp } from "./otlp-http.ts";
 import { plugin } from "./plugin/plugin.ts";
+import { socket } from "./socket.ts";
+import { stdin } from "./stdin.ts";
+import { syslog } from "./syslog.ts";
+import { tail } from "./tail/tail.ts";
 import { wire } from "./wire.ts";
 
-export const INPUT_TYPES: InputType[] = [otlpHttp, otlpGrpc, wire, plugin];
+export const INPUT_TYPES: InputType[] = [
+  otlpHttp,
+  otlpGrpc,
+  syslog,
+  tail,
+  journal,
+  kmsg,
+  exec,
+  stdin,
+  socket,
+  wire,
+  plugin,
+];

@@ -42,7 +42,8 @@ function wireSession({ intake }: InputContext, remote: boolean): StreamSession {
           if (error instanceof TooLarge) intake.tooLarge();
           throw error;
         } finally {
-          await intake.feedOrLose(records, "always", stop);
+          const filtered = await Promise.all(records.map((record) => intake.filtered(record)));
+          intake.noteUnstored(await intake.feed(filtered.flat(), "always", stop));
         }
       }
     },

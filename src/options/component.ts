@@ -4,14 +4,23 @@ import { converted, either, required, type Schema } from "./schema.ts";
 import { type Entries, type OptionsOf, type Rule, section, suggestion } from "./section.ts";
 import { text } from "./values.ts";
 
-/** A type of input or sink: its options and its code, together. */
+/** What a component may need to know of the rest of the configuration. */
+export interface Environment {
+  patternDirs: string[];
+  /** Examples of the paths that logjet itself writes to. */
+  ownFiles: string[];
+}
+
+/** A type of input, filter or sink: its options and its code, together. */
 export interface ComponentType<Context, Instance, Options = object> {
   type: string;
   about: string;
   options: Entries;
   rules?: Rule<Options>[];
   /** Looks at what the options name, before anything starts. Throws `Invalid`. */
-  check?(options: Options): unknown;
+  check?(options: Options, environment: Environment): unknown;
+  /** Examples of the paths that it writes to. */
+  writes?(options: Options): string[];
   create(options: Options, context: Context): Instance | Promise<Instance>;
 }
 
@@ -27,7 +36,8 @@ export interface Configured<Context, Instance, Common> {
   /** Those that every component of its kind has. */
   common: Common;
   options: object;
-  check(): void;
+  writes: string[];
+  check(environment: Environment): void;
   create(context: Context): Instance | Promise<Instance>;
 }
 
@@ -40,7 +50,8 @@ export function configured<Context, Instance, Common>(
     type: component.type,
     common,
     options,
-    check: () => component.check?.(options),
+    writes: component.writes?.(options) ?? [],
+    check: (environment) => component.check?.(options, environment),
     create: (context) => component.create(options, context),
   };
 }
@@ -63,6 +74,8 @@ export function entryOfAny<Context, Instance, Common extends Entries>(
 ): Schema<Configured<Context, Instance, OptionsOf<Common>>> {
   const names = components.map(({ type }) => type);
   return either("a map with a type", (value) => {
+    // YAML reads the name of the `null` sink as no value.
+    if (value instanceof Map && value.get("type") === null && names.includes("null")) value.set("type", "null");
     const type: unknown = value instanceof Map ? value.get("type") : undefined;
     if (typeof type !== "string") return v.never(`needs a type: one of ${names.join(", ")}`);
     const component = components.find((each) => each.type === type.toLowerCase());

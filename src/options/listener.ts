@@ -12,6 +12,12 @@ export const SERVER_TLS_RULES: Rule<{ tls: ServerTls }>[] = [
   needs("tls.ca-file", "tls.require-client-cert"),
 ];
 
+export const ONLY_TCP_HAS_TLS: Rule<{ listen: { scheme: string }; tls: ServerTls }> = {
+  keys: ["listen", "tls.cert-file"],
+  problem: ({ listen, tls }) =>
+    listen.scheme !== "tcp" && tls.certFile !== undefined && "must be tcp://, since tls is given",
+};
+
 /** The options and rules of an input that listens on TCP, with TLS if it is given a certificate. */
 export function listenerOptions(defaultAddress: string) {
   return {
@@ -20,6 +26,6 @@ export function listenerOptions(defaultAddress: string) {
   };
 }
 
-export function listenOn({ listen, tls }: { listen: Address; tls: ServerTls }): ListenOn {
+export function listenOn({ listen, tls }: { listen: Address | string; tls: ServerTls }): ListenOn {
   return { address: listen, tls: tls.certFile ? tls : undefined };
 }

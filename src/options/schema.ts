@@ -44,6 +44,8 @@ export function scalar<T>(expects: string, parse: (text: string) => T | undefine
   return described(v.pipe(v.unknown(), read), { expects });
 }
 
+export const anything: Schema<unknown> = described(v.unknown(), { expects: "any value" });
+
 export function required<T>(schema: Schema<T>, about: string): Schema<T> {
   return described(schema, { about, required: true });
 }

@@ -1,17 +1,31 @@
 import { type Event, type Fields, newEvent, RESOURCE_KEYS } from "../event/event.ts";
 import { ByteReader } from "../system/bytes.ts";
 import { LOG_RECORD } from "./encode-logs.ts";
-import { childOf, childrenOf, skipValue } from "./protobuf.ts";
+import { childOf, childrenOf, DELIMITED, fieldsOf, skipValue, tag } from "./protobuf.ts";
 import { readAttribute, readAttributes, readValue } from "./values.ts";
 
-/** The events of a logs request that `summarize` has accepted. */
+const FIRST = tag(1, DELIMITED);
+const SECOND = tag(2, DELIMITED);
+
+/** The events of a logs request that `summarize` has accepted. Encoded again, they lose nothing. */
 export function* decodeLogs(request: Buffer): Generator<Event> {
   for (const group of childrenOf(request, 1)) {
-    const template = eventOfResource(readAttributes(new ByteReader(childOf(group, 1))));
+    const resource = childOf(group, 1);
+    const origin = eventOfResource(readAttributes(new ByteReader(resource)));
+    const around = { group: fieldsBut(group, FIRST, SECOND), resource: fieldsBut(resource, FIRST) };
     for (const scope of childrenOf(group, 2)) {
-      for (const record of childrenOf(scope, 2)) yield readRecord(new ByteReader(record), template);
+      origin.envelope = { group: around.group, resource: around.resource, scope: fieldsBut(scope, SECOND) };
+      for (const reader = new ByteReader(scope); !reader.done; ) {
+        const found = reader.varint();
+        if (found === SECOND) yield readRecord(reader.nested(), origin);
+        else skipValue(reader, found & 7);
+      }
     }
   }
+}
+
+function fieldsBut(message: Buffer, ...tags: number[]): Buffer {
+  return Buffer.concat([...fieldsOf(message)].filter((field) => !tags.includes(field.tag)).map((field) => field.whole));
 }
 
 /** An event that has only its origin. It takes over the map. */
@@ -23,13 +37,15 @@ export function eventOfResource(resource: Fields): Event {
     event[key] = value;
     resource.delete(attribute);
   }
-  event.resource = resource;
+  if (resource.size > 0) event.resource = resource;
   return event;
 }
 
-function readRecord(reader: ByteReader, template: Event): Event {
-  const event = newEvent(null, template);
+function readRecord(reader: ByteReader, origin: Event): Event {
+  const event = newEvent(null, origin);
+  let others: Buffer[] | undefined;
   while (!reader.done) {
+    const start = reader.offset;
     const found = reader.varint();
     if (found === LOG_RECORD.attribute) readAttribute(reader.nested(), event.fields);
     else if (found === LOG_RECORD.body) event.message = readValue(reader.nested());
@@ -37,7 +53,12 @@ function readRecord(reader: ByteReader, template: Event): Event {
     else if (found === LOG_RECORD.observedTime) event.observedTime = reader.uint64();
     else if (found === LOG_RECORD.severityNumber) event.severity = Number(BigInt.asIntN(32, reader.bigVarint()));
     else if (found === LOG_RECORD.severityText) event.severityText = reader.text();
-    else skipValue(reader, found & 7);
+    else {
+      skipValue(reader, found & 7);
+      others ??= [];
+      others.push(reader.bytes.subarray(start, reader.offset));
+    }
   }
+  if (others) event.otherFields = Buffer.concat(others);
   return event;
 }

@@ -1,3 +1,4 @@
+import { Wakeup } from "../system/waiting.ts";
 import { type NewRecord, payloadBytes } from "./record.ts";
 
 /** Held at most, before the interval is cut short. */
@@ -18,6 +19,7 @@ export class EarlyAcknowledgement {
   #timer: NodeJS.Timeout | undefined;
   #flushing: Promise<void> | undefined;
   #isFailing = false;
+  readonly #flushed = new Wakeup();
 
   constructor(parts: EarlyAcknowledgementParts) {
     this.#parts = parts;
@@ -37,6 +39,11 @@ export class EarlyAcknowledgement {
     for (const record of records) this.#held.push({ ...record, payload: Buffer.from(record.payload) });
     this.#heldBytes += bytes;
     this.#schedule();
+  }
+
+  async untilFlushed(hurry: AbortSignal): Promise<void> {
+    const newest = this.#held.at(-1);
+    while (newest && this.#held.includes(newest)) await (hurry.aborted ? this.flush() : this.#flushed.wait(hurry));
   }
 
   /** After a failure the records stay held, and are tried again. */
@@ -63,6 +70,7 @@ export class EarlyAcknowledgement {
     this.#isFailing = false;
     this.#held = this.#held.slice(records.length);
     this.#heldBytes = payloadBytes(this.#held);
+    this.#flushed.wake();
   }
 
   #schedule(): void {

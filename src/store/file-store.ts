@@ -121,6 +121,10 @@ export class FileStore implements Store {
     return this.#early?.append(records) ?? this.#groups.add(records);
   }
 
+  async untilSynced(hurry: AbortSignal): Promise<void> {
+    await this.#early?.untilFlushed(hurry);
+  }
+
   read(seq: Sequence, signal?: Signal): Cursor {
     return new SpoolCursor(this.#spool, seq, signal);
   }

@@ -122,6 +122,8 @@ export class MemoryStore implements Store {
     return position;
   }
 
+  async untilSynced(): Promise<void> {}
+
   async start(): Promise<void> {}
 
   async close(): Promise<void> {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { bySignal } from "../otlp/signal.ts";
-import type { Files } from "../system/files.ts";
+import { bytesIn, type Files } from "../system/files.ts";
 import type { Log } from "../system/log.ts";
 import { formatSize, shortened } from "../system/text.ts";
 import { Turns } from "../system/waiting.ts";
@@ -21,8 +21,7 @@ export function quarantineOf(sink: string, { directory, name }: SpoolLocation): 
 }
 
 export function quarantineBytes(files: Files, spoolDirectory: string): number {
-  const directory = join(spoolDirectory, DIRECTORY);
-  return files.list(directory).reduce((sum, name) => sum + (files.sizeOf(join(directory, name)) ?? 0), 0);
+  return bytesIn(files, join(spoolDirectory, DIRECTORY));
 }
 
 export interface QuarantineParts {

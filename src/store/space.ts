@@ -1,5 +1,8 @@
+import { join } from "node:path";
 import { monotonicMs } from "../system/clock.ts";
+import { bytesIn, defaultMinFree } from "../system/files.ts";
 import { formatSize } from "../system/text.ts";
+import { CHECKPOINT_DIRECTORY } from "./checkpoints.ts";
 import { quarantineBytes } from "./quarantine.ts";
 import type { Segment } from "./segment.ts";
 import { SLOT_FILE_BYTES } from "./slot-file.ts";
@@ -50,7 +53,7 @@ export class Space {
       return `the spool has reached file.max-total (${formatSize(maxTotal)})`;
     }
     const { free, total } = this.#disk(bytes);
-    const floor = minFree ?? Math.min(Math.floor(total / 20), 64 * MIB);
+    const floor = minFree ?? defaultMinFree(total);
     // Some file systems in RAM state no size at all.
     if (total > 0 && free - bytes < floor - allowance)
       return `the disk is down to file.min-free (${formatSize(floor)})`;
@@ -101,7 +104,7 @@ export class Space {
       closed.through = segment.number;
     }
     const newest = segments.at(-1);
-    this.#quarantined ??= quarantineBytes(files, directory);
+    this.#quarantined ??= quarantineBytes(files, directory) + bytesIn(files, join(directory, CHECKPOINT_DIRECTORY));
     return closed.bytes + (newest && newest.number > closed.through ? onDisk(newest.size) : 0) + this.#quarantined;
   }
 }

@@ -19,6 +19,8 @@ export interface Store {
   readonly drainedThrough: Sequence;
   /** Rejects if the store is full or failing, and then has kept none. Payloads may be reused once it settles. */
   append(...records: NewRecord[]): Promise<void>;
+  /** Resolves once all that was appended is as safe as it will get. After `hurry` it does not wait for an interval. */
+  untilSynced(hurry: AbortSignal): Promise<void>;
   /** The records after `seq`, of one signal or of all. */
   read(seq: Sequence, signal?: Signal): Cursor;
   /** Records now wait for this reader. It resumes where it was, or else at the oldest record. */

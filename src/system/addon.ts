@@ -30,6 +30,12 @@ export interface PluginContext {
   free(): void;
 }
 
+export interface Datagrams {
+  /** `shed` found the queue full since the last take; `kernelDrops` is the socket's count from the start. */
+  take(): { messages: Buffer; shed: number; kernelDrops: number };
+  stop(): void;
+}
+
 export interface Addon {
   /** CRC-32C of a range, continuing from `soFar` (0 to begin). */
   crc32c(bytes: Uint8Array, start: number, end: number, soFar: number): number;
@@ -47,8 +53,23 @@ export interface Addon {
   tryLock(fd: number): boolean;
   /** What the kernel has taken for a TCP socket and the peer has yet to acknowledge. */
   unacknowledgedBytes(fd: number): number;
-  /** To a Unix socket, without waiting. Returns whether it was taken. */
-  sendDatagram(path: string, bytes: Uint8Array): boolean;
+  /** `host` is an address, or with port -1 a Unix socket's path. Each gives a descriptor that does not block. */
+  bindDatagram(host: string, port: number): number;
+  connectDatagram(host: string, port: number): number;
+  localPort(fd: number): number;
+  /** Receives on a thread of its own. `notify` is called when its queue stops being empty. */
+  Datagrams: new (
+    fd: number,
+    notify: () => void,
+  ) => Datagrams;
+  whenReadable(fd: number, notify: () => void): void;
+  /** Where a hole in a sparse file ends; negative if it runs to the end. */
+  nextData(fd: number, offset: number): number;
+  /** Undefined if `run` was stopped for using more processor time than that. It must have no side effects. */
+  callWithin<T>(milliseconds: number, run: (text: string) => T, text: string): T | undefined;
+  /** Seconds that local time is ahead of UTC, at a time in Unix seconds. */
+  localOffset(seconds: number): number;
+  exitAtOnce(status: number): never;
   /** Time since boot, suspension included. */
   uptimeMs(): number;
   /** Collects all garbage, and gives what is then free back to the system. It takes some milliseconds. */
@@ -67,4 +88,9 @@ export function allowUnpackingIn(directory: string): void {
 export function addon(): Addon {
   loaded ??= loadAddon(lastResorts) as Addon;
   return loaded;
+}
+
+/** A normal exit waits for every thread, and one may be stuck in a name lookup, a write to a pipe or a plugin. */
+export function exit(status: number): never {
+  return loaded ? loaded.exitAtOnce(status) : process.exit(status);
 }

@@ -29,5 +29,5 @@ export function peerOf({ remoteAddress, remotePort }: Socket): string {
 
 /** The host that a message is from, if it does not say. */
 export function senderOf({ remoteAddress }: { remoteAddress?: string }): string {
-  return remoteAddress?.replace(/^::ffff:(?=\d+\.)/, "") ?? hostname();
+  return remoteAddress?.replace(/^::ffff:(?=\d+\.)/, "") || hostname();
 }

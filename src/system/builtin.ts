@@ -1,6 +1,9 @@
 import { createRequire } from "node:module";
 
 interface Builtins {
+  "node:child_process": typeof import("node:child_process");
+  "node:dns": typeof import("node:dns");
+  "node:stream": typeof import("node:stream");
   "node:crypto": typeof import("node:crypto");
   "node:http": typeof import("node:http");
   "node:http2": typeof import("node:http2");

@@ -1,5 +1,5 @@
 import * as fs from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { addon } from "./addon.ts";
 import { codeOf } from "./errors.ts";
@@ -32,7 +32,7 @@ export interface Files {
   /** Makes the directory's names durable. A new file's name is not, until then. */
   syncDirectory(directory: string): Promise<void>;
   /** Durably, with any missing parents. */
-  makeDirectory(directory: string): Promise<void>;
+  makeDirectory(directory: string, mode?: number): Promise<void>;
   rename(from: string, to: string): Promise<void>;
   /** A file that is gone already is no error. */
   remove(path: string): Promise<void>;
@@ -99,8 +99,8 @@ export const diskFiles: Files = {
     await fsync(fd).finally(() => fs.closeSync(fd));
   },
 
-  async makeDirectory(directory) {
-    const firstMade = fs.mkdirSync(resolve(directory), { recursive: true, mode: PRIVATE_DIRECTORY });
+  async makeDirectory(directory, mode = PRIVATE_DIRECTORY) {
+    const firstMade = fs.mkdirSync(resolve(directory), { recursive: true, mode });
     if (firstMade === undefined) return;
     for (let made = resolve(directory); made.length >= firstMade.length; made = dirname(made)) {
       await diskFiles.syncDirectory(dirname(made));
@@ -127,6 +127,15 @@ export const diskFiles: Files = {
     return () => watcher.close();
   },
 };
+
+/** What is left to the rest of the system, of a file system of this size. */
+export function defaultMinFree(total: number): number {
+  return Math.min(Math.floor(total / 20), 64 * 1024 * 1024);
+}
+
+export function bytesIn(files: Files, directory: string): number {
+  return files.list(directory).reduce((sum, name) => sum + (files.sizeOf(join(directory, name)) ?? 0), 0);
+}
 
 /** For state that can be done without: a file that cannot be read is as good as ruined. */
 export function readIfPossible(files: Files, path: string): Buffer | undefined {

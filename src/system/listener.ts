@@ -1,12 +1,14 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { type Address, formatAddress } from "./address.ts";
+import { removeDeadSocket } from "./datagrams.ts";
 import { codeOf, Failure, messageOf } from "./errors.ts";
 import type { Log } from "./log.ts";
 import { type ServerTls, tlsAcceptor } from "./tls.ts";
 
 export interface ListenOn {
-  address: Address;
+  /** A text is the path of a Unix socket. */
+  address: Address | string;
   tls: ServerTls | undefined;
   /** Agreed in the TLS handshake. */
   protocol?: string;
@@ -30,7 +32,7 @@ export function cannotListen(where: string, error: unknown): Failure {
   return new Failure(`cannot listen on ${where}: ${BIND_FAILURES[codeOf(error) ?? ""] ?? messageOf(error)}`);
 }
 
-/** A TCP listener that knows its connections. */
+/** A stream listener that knows its connections. */
 export class Listener {
   readonly #server: Server;
   /** With the tick of each one's latest activity. */
@@ -39,14 +41,23 @@ export class Listener {
 
   static async open(options: ListenerOptions, serve: (socket: Socket) => void): Promise<Listener> {
     const listener = new Listener(options, serve);
-    const { host, port } = options.address;
-    // Start-up must not need a resolver.
-    const server = listener.#server.listen(port, host === "localhost" ? "127.0.0.1" : host);
-    await once(server, "listening").catch((error) => {
-      throw cannotListen(formatAddress(options.address), error);
-    });
-    server.on("error", (error) => options.log.warn(`cannot accept a connection: ${messageOf(error)}`));
-    options.log.info(`listening on ${formatAddress({ host, port: (server.address() as AddressInfo).port })}`);
+    const { address, log } = options;
+    const server = listener.#server;
+    try {
+      if (typeof address === "string") await removeDeadSocket(address);
+      if (typeof address === "string") server.listen({ path: address, writableAll: true });
+      // Start-up must not need a resolver.
+      else server.listen(address.port, address.host === "localhost" ? "127.0.0.1" : address.host);
+      await once(server, "listening");
+    } catch (error) {
+      throw cannotListen(typeof address === "string" ? address : formatAddress(address), error);
+    }
+    server.on("error", (error) => log.warn(`cannot accept a connection: ${messageOf(error)}`));
+    const bound =
+      typeof address === "string"
+        ? address
+        : formatAddress({ host: address.host, port: (server.address() as AddressInfo).port });
+    log.info(`listening on ${bound}`);
     return listener;
   }
 

@@ -1,4 +1,4 @@
-import { addon } from "./addon.ts";
+import { sendDatagram } from "./datagrams.ts";
 
 // Taken out of the environment, so that no program we start speaks in our name.
 const socket = process.env.NOTIFY_SOCKET;
@@ -6,5 +6,9 @@ delete process.env.NOTIFY_SOCKET;
 
 /** Tells systemd of a change, such as `READY=1`, if it is listening. */
 export function notifyServiceManager(state: string): void {
-  if (socket) addon().sendDatagram(socket.replace(/^@/, "\0"), Buffer.from(state));
+  try {
+    if (socket) sendDatagram(socket.replace(/^@/, "\0"), Buffer.from(state));
+  } catch {
+    // It will act on our silence as it sees fit.
+  }
 }

@@ -74,3 +74,20 @@ export class Places {
     }
   }
 }
+
+/** A signal to one task that is not missed if it comes while that task is busy. */
+export class Flag {
+  readonly #wakeup = new Wakeup();
+  #isRaised = false;
+
+  raise(): void {
+    this.#isRaised = true;
+    this.#wakeup.wake();
+  }
+
+  /** Waits until it is raised, or for `stop`, and lowers it. */
+  async take(stop?: AbortSignal): Promise<void> {
+    if (!this.#isRaised) await this.#wakeup.wait(stop);
+    this.#isRaised = false;
+  }
+}

@@ -1,16 +1,18 @@
+import type { Socket } from "node:net";
 import { hostname } from "node:os";
+import { EventWriter } from "../../ingest/event-writer.ts";
 import { defineInput, type Input, type InputContext } from "../../ingest/input.ts";
 import { listenerOptions, listenOn } from "../../options/listener.ts";
 import { listOf, optional } from "../../options/schema.ts";
 import type { Rule } from "../../options/section.ts";
 import { matching, path } from "../../options/values.ts";
 import { StreamServer, type StreamSession } from "../../protocols/stream-server.ts";
-import { addon } from "../../system/addon.ts";
+import { addon, type PluginContext } from "../../system/addon.ts";
 import { isFromAnotherHost, senderOf } from "../../system/address.ts";
 import { Failure, messageOf } from "../../system/errors.ts";
-import { Tallied } from "../../system/log.ts";
+import { type Log, Tallied } from "../../system/log.ts";
 import { counted } from "../../system/text.ts";
-import { Wakeup } from "../../system/waiting.ts";
+import { Flag } from "../../system/waiting.ts";
 import type { PluginLibrary } from "./library.ts";
 import { PluginRecords, type Sender } from "./records.ts";
 import { choosePlugin, type PluginChoice } from "./search.ts";
@@ -42,78 +44,93 @@ export const plugin = defineInput({
   options: { ...PLUGIN_OPTIONS, ...listener.options },
   rules: [choiceRule, ...listener.rules],
   check: choosePlugin,
-  create(options, context) {
+  async create(options, context) {
     const library = choosePlugin(options);
+    const writer = new EventWriter(context.intake, { pacing: "never" });
     context.log.info(`using the plugin ${library.path}`);
-    if (library.isActive) return runActive(library, context);
-    return new StreamServer(context, (socket) => {
-      return passiveSession(library, context, { host: senderOf(socket), remote: isFromAnotherHost(socket) });
-    }).listen(listenOn(options));
+    const serve = (socket: Socket): StreamSession =>
+      passiveSession(open(library, context, writer, { host: senderOf(socket), remote: isFromAnotherHost(socket) }));
+    const source = library.isActive
+      ? runActive(open(library, context, writer, { host: hostname(), remote: false }), writer, context.log)
+      : await new StreamServer(context, serve).listen(listenOn(options));
+    return writer.behind(source);
   },
 });
 
-function open(library: PluginLibrary, { intake, log }: InputContext, sender: Sender) {
+/** One of a plugin's contexts, and the way for what it calls back with. */
+interface Opened {
+  native: PluginContext;
+  passOn(): Promise<void>;
+  flush(): Promise<void>;
+}
+
+function open(
+  library: PluginLibrary,
+  { intake, filters, log }: InputContext,
+  writer: EventWriter,
+  sender: Sender,
+): Opened {
   let why = "";
   const refusals = new Tallied(log, (count) => `refused ${counted(count, "record")} from the plugin: ${why}`);
   const records = new PluginRecords(intake, sender, (refusal) => {
     why = refusal.message;
     refusals.add(1);
   });
+  const channel = filters.channel(writer, sender.remote);
   try {
     const native = new (addon().PluginContext)(library.path);
-    return {
-      native,
-      storeQueued: (stop: AbortSignal) => intake.feedOrLose(records.read(native.take()), "never", stop),
+    const passOn = async (): Promise<void> => {
+      for (const next of records.read(native.take())) {
+        if (Array.isArray(next)) await channel.write(next);
+        else writer.addRecords(await intake.filtered(next));
+      }
     };
+    return { native, passOn, flush: () => channel.flush() };
   } catch (error) {
     throw new Failure(`${library.path}: ${messageOf(error)}`);
   }
 }
 
-function passiveSession(library: PluginLibrary, context: InputContext, sender: Sender): StreamSession {
-  const { native, storeQueued } = open(library, context, sender);
+function passiveSession({ native, passOn, flush }: Opened): StreamSession {
   return {
-    async push(bytes, stop) {
+    async push(bytes) {
       const failure = native.feed(bytes);
-      await storeQueued(stop);
+      await passOn();
       if (failure) throw new Error(`the plugin refused its bytes: ${failure}`);
     },
     unfinishedBytes: () => 0,
-    end(stop) {
+    end() {
       native.free();
-      return storeQueued(stop);
+      return passOn().then(flush);
     },
   };
 }
 
-/** The plugin's thread waits in its callback while we store, so it goes no faster than the store does. */
-function runActive(library: PluginLibrary, context: InputContext): Input {
-  const { native, storeQueued } = open(library, context, { host: hostname(), remote: false });
+/** The plugin's thread waits in its callback while we wait for room, so it goes no faster than the store does. */
+function runActive({ native, passOn, flush }: Opened, writer: EventWriter, log: Log): Input {
   const stop = new AbortController();
-  const called = new Wakeup();
-  let hasNews = false;
+  const called = new Flag();
   let ending: string | undefined;
   native.fetch((failure) => {
-    hasNews = true;
     ending ??= failure;
-    called.wake();
+    called.raise();
   });
 
-  const store = async (): Promise<void> => {
-    for (let isLast = false; !isLast; ) {
-      if (!hasNews) await called.wait(stop.signal);
-      hasNews = false;
+  const run = async (): Promise<void> => {
+    for (let isLast = false; !isLast; await passOn()) {
+      await called.take(stop.signal);
       isLast = stop.signal.aborted || ending !== undefined;
-      await storeQueued(stop.signal);
     }
-    if (ending) context.log.error(`the plugin failed: ${ending}`);
-    else if (ending === "") context.log.info("the plugin has finished");
+    await flush();
+    await writer.drained();
+    if (ending) log.error(`the plugin failed: ${ending}`);
+    else if (ending === "") log.info("the plugin has finished");
   };
-  const storing = store();
+  const running = run();
   return {
     stop() {
       stop.abort();
-      return storing;
+      return running;
     },
   };
 }

@@ -1,7 +1,6 @@
 // Reads what native/addon/plugin_records.cc has copied out of a plugin's callbacks.
 import { type Event, type Fields, newEvent, type Value } from "../../event/event.ts";
 import { numberOf, valueFromJson } from "../../event/json.ts";
-import { EventPacker } from "../../ingest/event-packer.ts";
 import type { Intake } from "../../ingest/intake.ts";
 import { Refusal } from "../../ingest/refusal.ts";
 import { eventOfResource } from "../../otlp/decode-logs.ts";
@@ -21,7 +20,7 @@ export interface Sender {
   remote: boolean;
 }
 
-/** Turns one context's callbacks into records. */
+/** Turns one context's callbacks into events and records. */
 export class PluginRecords {
   readonly #intake: Intake;
   readonly #sender: Sender;
@@ -34,14 +33,17 @@ export class PluginRecords {
     this.#refused = refused;
   }
 
-  read(entries: Buffer): NewRecord[] {
-    const packer = new EventPacker(this.#intake, this.#sender.remote);
+  /** Events in a row come together; a ready-made record comes alone. */
+  *read(entries: Buffer): Generator<Event[] | NewRecord> {
     const now = nanosecondsOf(this.#intake.clock.wallMs());
+    const events: Event[] = [];
     for (const reader = new ByteReader(entries); !reader.done; ) {
-      if (reader.byte() === LOG_ENTRY) packer.add(this.#event(reader, now));
-      else packer.addRecord(this.#generic(reader));
+      const isEvent = reader.byte() === LOG_ENTRY;
+      if (isEvent) events.push(this.#event(reader, now));
+      const record = isEvent ? undefined : this.#generic(reader);
+      if (record) yield* [events.splice(0), record];
     }
-    return packer.take();
+    yield events;
   }
 
   #generic(reader: ByteReader): NewRecord | undefined {

@@ -1,4 +1,3 @@
-import { promisify } from "node:util";
 import { defineSink, type Sink } from "../../delivery/sink.ts";
 import { listOf, nonEmpty, optional, required, type Schema, withDefault } from "../../options/schema.ts";
 import type { OptionsOf } from "../../options/section.ts";
@@ -9,7 +8,7 @@ import { type BySignal, SIGNALS } from "../../otlp/signal.ts";
 import { CREDENTIAL_OPTIONS, CREDENTIAL_RULES, Credentials } from "../../protocols/credentials.ts";
 import { outcomeOfError } from "../../protocols/exchange.ts";
 import { addressOfUrl, isLoopback } from "../../system/address.ts";
-import { builtin } from "../../system/builtin.ts";
+import { gzip } from "../../system/compression.ts";
 import { TlsClient } from "../../system/tls.ts";
 import { grpcTransport } from "./grpc.ts";
 import { httpTransport, pathsUnder } from "./http.ts";
@@ -62,7 +61,7 @@ export function createOtlpSink(given: OtlpOptions, httpPaths: BySignal<string>):
   return {
     signals,
     async send({ signal, payloads }, abort) {
-      const body = gzipped ? [await promisify(builtin("node:zlib").gzip)(Buffer.concat(payloads))] : payloads;
+      const body = gzipped ? [await gzip(Buffer.concat(payloads))] : payloads;
       const request = { signal, body, gzipped, headers: credentials.headers() };
       return transport.send(request, abort).catch((error) => outcomeOfError(error, url.host));
     },

@@ -1,0 +1,180 @@
+// Receives on a thread of its own, so that no pause of the event loop overflows the kernel's queue or blocks a sender.
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "addon.h"
+
+namespace logjet {
+namespace {
+
+constexpr size_t kMaxQueuedBytes = 1024 * 1024;
+constexpr size_t kMaxMessageBytes = 65536;
+constexpr unsigned kMessagesPerCall = 16;
+constexpr int kReceiveBufferBytes = 2 * 1024 * 1024;
+
+// Ten messages may be all that a Unix socket queues, so only UDP can be left to gather.
+constexpr useconds_t kGatherMicroseconds = 2000;
+
+socklen_t AddressOf(const std::string& host, int port, sockaddr_storage& address) {
+  auto& v4 = reinterpret_cast<sockaddr_in&>(address);
+  auto& v6 = reinterpret_cast<sockaddr_in6&>(address);
+  auto& local = reinterpret_cast<sockaddr_un&>(address);
+  if (port < 0) {
+    local.sun_family = AF_UNIX;
+    return static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + host.copy(local.sun_path, sizeof local.sun_path));
+  }
+  const bool is_v4 = inet_pton(AF_INET, host.c_str(), &v4.sin_addr) == 1;
+  if (!is_v4 && inet_pton(AF_INET6, host.c_str(), &v6.sin6_addr) != 1) return 0;
+  address.ss_family = is_v4 ? AF_INET : AF_INET6;
+  v4.sin_port = htons(static_cast<uint16_t>(port));
+  return is_v4 ? sizeof v4 : sizeof v6;
+}
+
+// Calls bind or connect on a new datagram socket, and returns the socket.
+template <int (*Call)(int, const sockaddr*, socklen_t)>
+Napi::Value OpenDatagramSocket(const Napi::CallbackInfo& info) {
+  sockaddr_storage address = {};
+  const socklen_t length = AddressOf(info[0].As<Napi::String>(), IntOf(info[1]), address);
+  const int fd = socket(address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (fd >= 0 && Call(fd, reinterpret_cast<sockaddr*>(&address), length) == 0) return Napi::Number::New(info.Env(), fd);
+  const int error = errno;
+  close(fd);
+  throw SystemError(info.Env(), error, Call == bind ? "bind" : "connect");
+}
+
+Napi::Value LocalPort(const Napi::CallbackInfo& info) {
+  sockaddr_in6 address = {};
+  socklen_t length = sizeof address;
+  getsockname(IntOf(info[0]), reinterpret_cast<sockaddr*>(&address), &length);
+  return Napi::Number::New(info.Env(), ntohs(address.sin6_port));
+}
+
+class Datagrams : public Napi::ObjectWrap<Datagrams> {
+ public:
+  explicit Datagrams(const Napi::CallbackInfo& info)
+      : ObjectWrap(info),
+        fd_(IntOf(info[0])),
+        stop_(eventfd(0, EFD_CLOEXEC)),
+        notify_(Napi::ThreadSafeFunction::New(info.Env(), info[1].As<Napi::Function>(), "datagrams", 0, 1)) {
+    // The first needs a capability, and may pass the system's limit.
+    if (setsockopt(fd_, SOL_SOCKET, SO_RCVBUFFORCE, &kReceiveBufferBytes, sizeof(int)) != 0) {
+      setsockopt(fd_, SOL_SOCKET, SO_RCVBUF, &kReceiveBufferBytes, sizeof(int));
+    }
+    thread_ = std::thread([this] { Run(); });
+  }
+
+  ~Datagrams() override { Join(); }
+
+  Napi::Value Take(const Napi::CallbackInfo& info) {
+    const std::lock_guard lock(mutex_);
+    auto taken = Napi::Object::New(info.Env());
+    taken["messages"] = Napi::Buffer<char>::Copy(info.Env(), queued_.data(), queued_.size());
+    taken["shed"] = std::exchange(shed_, 0);
+    taken["kernelDrops"] = KernelDrops();
+    queued_.clear();
+    return taken;
+  }
+
+  void Stop(const Napi::CallbackInfo&) { Join(); }
+
+ private:
+  void Join() {
+    if (!thread_.joinable()) return;
+    eventfd_write(stop_, 1);
+    thread_.join();
+    close(stop_);
+    notify_.Release();
+  }
+
+  uint32_t KernelDrops() const {
+    uint32_t counts[9] = {};  // The last is SK_MEMINFO_DROPS.
+    socklen_t length = sizeof counts;
+    getsockopt(fd_, SOL_SOCKET, SO_MEMINFO, counts, &length);
+    return counts[8];
+  }
+
+  void Run() {
+    // Not zeroed, so a page costs memory only once a message has been that long.
+    const std::unique_ptr<char[]> space(new char[kMessagesPerCall * kMaxMessageBytes]);
+    pollfd watched[] = {{fd_, POLLIN, 0}, {stop_, POLLIN, 0}};
+    while (watched[1].revents == 0) {
+      poll(watched, 2, -1);
+      // Bounded, so that a flood cannot put off the stop.
+      for (int calls = 0; calls < 1024 && ReceiveSome(space.get()) == kMessagesPerCall; calls++) continue;
+      if (is_udp_) usleep(kGatherMicroseconds);
+    }
+  }
+
+  unsigned ReceiveSome(char* space) {
+    mmsghdr messages[kMessagesPerCall] = {};
+    iovec parts[kMessagesPerCall];
+    sockaddr_storage senders[kMessagesPerCall] = {};
+    for (unsigned i = 0; i < kMessagesPerCall; i++) {
+      parts[i] = {space + i * kMaxMessageBytes, kMaxMessageBytes};
+      messages[i].msg_hdr = {&senders[i], sizeof senders[i], &parts[i], 1, nullptr, 0, 0};
+    }
+    const int count = recvmmsg(fd_, messages, kMessagesPerCall, 0, nullptr);
+    const std::lock_guard lock(mutex_);
+    if (count > 0 && queued_.empty()) notify_.NonBlockingCall();
+    for (int i = 0; i < count; i++) Add(senders[i], static_cast<char*>(parts[i].iov_base), messages[i]);
+    return count > 0 ? static_cast<unsigned>(count) : 0;
+  }
+
+  // A u32 length, a byte that says whether it was cut, the sender's length and text, and the message.
+  void Add(const sockaddr_storage& sender, const char* bytes, const mmsghdr& message) {
+    if (queued_.size() > kMaxQueuedBytes) return void(shed_++);
+    char host[INET6_ADDRSTRLEN] = "";
+    if (sender.ss_family == AF_INET) inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in&>(sender).sin_addr, host, sizeof host);
+    if (sender.ss_family == AF_INET6) inet_ntop(AF_INET6, &reinterpret_cast<const sockaddr_in6&>(sender).sin6_addr, host, sizeof host);
+    is_udp_ = *host != '\0';
+    queued_.append(reinterpret_cast<const char*>(&message.msg_len), sizeof message.msg_len);
+    queued_ += static_cast<char>((message.msg_hdr.msg_flags & MSG_TRUNC) != 0);
+    queued_ += static_cast<char>(std::strlen(host));
+    queued_.append(host).append(bytes, message.msg_len);
+  }
+
+  const int fd_;
+  const int stop_;
+  const Napi::ThreadSafeFunction notify_;
+  std::thread thread_;
+  std::mutex mutex_;
+  std::string queued_;
+  uint32_t shed_ = 0;
+  bool is_udp_ = false;
+};
+
+// Calls back once, when the descriptor has something to read. Node can wait like this only for sockets and pipes.
+void WhenReadable(const Napi::CallbackInfo& info) {
+  const auto notify = Napi::ThreadSafeFunction::New(info.Env(), info[1].As<Napi::Function>(), "readable", 0, 1);
+  std::thread([notify, watched = pollfd{IntOf(info[0]), POLLIN, 0}]() mutable {
+    poll(&watched, 1, -1);
+    notify.NonBlockingCall();
+    notify.Release();
+  }).detach();
+}
+
+}  // namespace
+
+void ExportDatagrams(Napi::Env env, Napi::Object exports) {
+  exports["bindDatagram"] = Napi::Function::New<OpenDatagramSocket<bind>>(env);
+  exports["connectDatagram"] = Napi::Function::New<OpenDatagramSocket<connect>>(env);
+  exports["localPort"] = Napi::Function::New<LocalPort>(env);
+  exports["whenReadable"] = Napi::Function::New<WhenReadable>(env);
+  exports["Datagrams"] = Datagrams::DefineClass(env, "Datagrams",
+      {Datagrams::InstanceMethod<&Datagrams::Take>("take"), Datagrams::InstanceMethod<&Datagrams::Stop>("stop")});
+}
+
+}  // namespace logjet

@@ -1,0 +1,68 @@
+import type { Zone } from "./zone.ts";
+
+export const MONTHS = [
+  "January",
+  "February",
+  "March",
+  "April",
+  "May",
+  "June",
+  "July",
+  "August",
+  "September",
+  "October",
+  "November",
+  "December",
+];
+
+const MONTH_BY_ABBREVIATION = new Map(MONTHS.map((name, index) => [name.slice(0, 3).toLowerCase(), index + 1]));
+
+/** From 1, or NaN. */
+export function monthNamed(name: string): number {
+  return MONTH_BY_ABBREVIATION.get(name.slice(0, 3).toLowerCase()) ?? Number.NaN;
+}
+
+/** A time as it is written. */
+export interface CivilTime {
+  year: number | undefined;
+  month: number;
+  day: number;
+  hour: number;
+  minute: number;
+  second: number;
+  nanosecond: number;
+  /** In seconds, if it is stated. */
+  offset: number | undefined;
+}
+
+/** What fills in a missing year or offset. */
+export interface Setting {
+  zone: Zone;
+  nowMs: number;
+}
+
+/** A sender's clock, or its zone, may be this far ahead of ours before its date is taken for last year's. */
+const AHEAD_MS = 7 * 86_400_000;
+
+export function nanosecondsIn(fractionDigits = ""): number {
+  return fractionDigits ? Number(fractionDigits.padEnd(9, "0").slice(0, 9)) : 0;
+}
+
+/** Unix nanoseconds; undefined if there is no such time. A missing year is the latest that is not in the future. */
+export function resolveTime(time: CivilTime, { zone, nowMs }: Setting): bigint | undefined {
+  const { month, day, hour, minute, second } = time;
+  if (!(month >= 1 && month <= 12 && hour < 24 && minute < 60 && second <= 60)) return undefined;
+  const latest = time.year ?? new Date(nowMs).getUTCFullYear() + 1;
+  // The last 29 February may be eight years back.
+  for (let year = latest; year >= 1970 && year <= 2500 && year >= latest - (time.year ? 0 : 8); year--) {
+    const midnight = Date.UTC(year, month - 1, day);
+    if (day < 1 || midnight >= Date.UTC(year, month, 1)) continue;
+    const asIfUtc = midnight / 1000 + hour * 3600 + minute * 60 + second;
+    if (time.year === undefined && asIfUtc * 1000 > nowMs + AHEAD_MS + 86_400_000) continue;
+    const seconds = asIfUtc - (time.offset ?? zone(asIfUtc - zone(asIfUtc)));
+    if (seconds < 0) break;
+    if (time.year !== undefined || seconds * 1000 <= nowMs + AHEAD_MS)
+      return BigInt(seconds) * 1_000_000_000n + BigInt(time.nanosecond);
+  }
+  return undefined;
+}

@@ -1,0 +1,44 @@
+import type { UserRegex } from "../system/user-regex.ts";
+import type { Event } from "./event.ts";
+import { lookUp, textAt } from "./lookup.ts";
+
+export type Condition = (event: Event) => boolean;
+
+/** All that are given must hold. Values compare as text, so 200 equals "200". */
+export interface Demands {
+  tag?: ((tag: string) => boolean)[];
+  severityAtLeast?: number;
+  exists?: string[];
+  equals?: Map<string, string>;
+  in?: Map<string, string[]>;
+  matches?: Map<string, UserRegex>;
+  all?: Condition[];
+  any?: Condition[];
+  not?: Condition;
+}
+
+export function conditionOf(demands: Demands): Condition {
+  const { tag, severityAtLeast, exists = [], equals = [], matches = [], all = [], any, not } = demands;
+  const onText =
+    (name: string, holds: (text: string) => boolean): Condition =>
+    (event) => {
+      const text = textAt(event, name);
+      return text !== undefined && holds(text);
+    };
+  const checks: Condition[] = [
+    ...exists.map(
+      (name): Condition =>
+        (event) =>
+          lookUp(event, name) !== undefined,
+    ),
+    ...[...equals].map(([name, wanted]) => onText(name, (text) => text === wanted)),
+    ...[...(demands.in ?? [])].map(([name, wanted]) => onText(name, (text) => wanted.includes(text))),
+    ...[...matches].map(([name, regex]) => onText(name, (text) => regex.test(text))),
+    ...all,
+  ];
+  if (tag) checks.unshift((event) => tag.some((matcher) => matcher(event.tag ?? "")));
+  if (severityAtLeast) checks.unshift((event) => event.severity >= severityAtLeast);
+  if (any) checks.push((event) => any.some((each) => each(event)));
+  if (not) checks.push((event) => !not(event));
+  return (event) => checks.every((check) => check(event));
+}

@@ -1,0 +1,60 @@
+import { hostname } from "node:os";
+import { type Event, timeOf, type Value } from "./event.ts";
+import { toText } from "./formats.ts";
+import { lookUp } from "./lookup.ts";
+import { TimeFormat } from "./time-format.ts";
+import { UTC, type Zone } from "./zone.ts";
+
+type Reference = (event: Event, zone: Zone) => Value | undefined;
+
+function reference(name: string): Reference {
+  if (name === "@hostname") return () => hostname();
+  if (!name.startsWith("time:")) return (event) => lookUp(event, name);
+  const format = new TimeFormat(name.slice("time:".length));
+  return (event, zone) => format.format(timeOf(event), zone);
+}
+
+export interface Rendering {
+  /** Keeps a value from changing the structure of the text around it. */
+  quote?(text: string): string;
+  /** For a name that the event lacks. Without it, the whole template then has no value. */
+  missing?: string;
+  zone?: Zone;
+}
+
+/** Text with `#{name}` in it. Also `#{time:FORMAT}`, and `#{@hostname}` for this device's name. */
+export class Template {
+  readonly source: string;
+  readonly #parts: (string | Reference | TimeFormat)[];
+
+  /** With `hasTime`, strftime's directives in the text itself give the event's time. Throws for a wrong one. */
+  constructor(source: string, hasTime = false) {
+    this.source = source;
+    const parts = source.split(/#\{([^}]*)\}/);
+    if (parts.some((part) => part.includes("#{"))) throw new Error("a #{ has no closing }");
+    this.#parts = parts.flatMap((part, index) => {
+      if (index % 2 === 1) return reference(part.trim());
+      return part === "" ? [] : hasTime && part.includes("%") ? new TimeFormat(part) : part;
+    });
+  }
+
+  render(event: Event, { quote = (text) => text, missing, zone = UTC }: Rendering = {}): string | undefined {
+    let text = "";
+    for (const part of this.#parts) {
+      if (typeof part === "string") text += part;
+      else if (part instanceof TimeFormat) text += part.format(timeOf(event), zone);
+      else {
+        const value = part(event, zone) ?? missing;
+        if (value === undefined) return undefined;
+        text += quote(toText(value));
+      }
+    }
+    return text;
+  }
+
+  /** A template that is one name and nothing else keeps that value's type. */
+  value(event: Event, zone: Zone): Value | undefined {
+    const [only, ...others] = this.#parts;
+    return typeof only === "function" && others.length === 0 ? only(event, zone) : this.render(event, { zone });
+  }
+}

@@ -1,0 +1,168 @@
+import { type CivilTime, MONTHS, monthNamed, nanosecondsIn, resolveTime, type Setting } from "./civil-time.ts";
+import { offsetOf, type Zone } from "./zone.ts";
+
+const WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+
+/** A time as the zone shows it. The date's UTC fields are the local ones. */
+interface Shown {
+  date: Date;
+  fraction: string;
+  offset: number;
+}
+
+interface Reading extends CivilTime {
+  isAfternoon?: boolean;
+  unixSeconds?: number;
+}
+
+interface Token {
+  pattern: string;
+  write(shown: Shown): string;
+  read?(reading: Reading, text: string): void;
+}
+
+type Part = "year" | "month" | "day" | "hour" | "minute" | "second";
+
+const number = (part: Part, get: (date: Date) => number, width: number, fill = "0"): Token => ({
+  pattern: width === 4 ? "\\d{4}" : " ?\\d\\d?",
+  write: ({ date }) => String(get(date)).padStart(width, fill),
+  read: (reading, text) => Object.assign(reading, { [part]: Number(text) }),
+});
+const month = (length: number): Token => ({
+  pattern: "[a-z]{3,9}",
+  write: ({ date }) => MONTHS[date.getUTCMonth()]?.slice(0, length) ?? "",
+  read: (reading, text) => Object.assign(reading, { month: monthNamed(text) }),
+});
+const weekday = (length: number): Token => ({
+  pattern: "[a-z]{3,9}",
+  write: ({ date }) => WEEKDAYS[date.getUTCDay()]?.slice(0, length) ?? "",
+});
+const fraction = (digits: number): Token => ({
+  pattern: "\\d{1,9}",
+  write: (shown) => shown.fraction.slice(0, digits),
+  read: (reading, text) => Object.assign(reading, { nanosecond: nanosecondsIn(text) }),
+});
+const offset = (colon: string): Token => ({
+  pattern: "Z|UTC|GMT|[+-]\\d\\d(?::?\\d\\d)?",
+  write: (shown) =>
+    (shown.offset < 0 ? "-" : "+") +
+    new Date(Math.abs(shown.offset) * 1000).toISOString().slice(11, 16).replace(":", colon),
+  read: (reading, text) => Object.assign(reading, { offset: offsetOf(text) }),
+});
+const monthOf = (date: Date): number => date.getUTCMonth() + 1;
+const twelveHour = (date: Date): number => date.getUTCHours() % 12 || 12;
+
+/** Each as strftime and as moment.js spell it. */
+const TOKENS: [spellings: string, token: Token][] = [
+  ["%Y YYYY", number("year", (date) => date.getUTCFullYear(), 4)],
+  [
+    "%y YY",
+    {
+      ...number("year", (date) => date.getUTCFullYear() % 100, 2),
+      read: (reading, text) => Object.assign(reading, { year: 1970 + ((Number(text) + 30) % 100) }),
+    },
+  ],
+  ["%B MMMM", month(9)],
+  ["%b %h MMM", month(3)],
+  ["%m MM", number("month", monthOf, 2)],
+  ["%-m M", number("month", monthOf, 1)],
+  ["%d DD", number("day", (date) => date.getUTCDate(), 2)],
+  ["%e", number("day", (date) => date.getUTCDate(), 2, " ")],
+  ["%-d D", number("day", (date) => date.getUTCDate(), 1)],
+  ["%A dddd", weekday(9)],
+  ["%a ddd", weekday(3)],
+  ["%H HH", number("hour", (date) => date.getUTCHours(), 2)],
+  ["%-H H", number("hour", (date) => date.getUTCHours(), 1)],
+  ["%I hh", number("hour", twelveHour, 2)],
+  ["%-I h", number("hour", twelveHour, 1)],
+  ["%M mm", number("minute", (date) => date.getUTCMinutes(), 2)],
+  ["%S ss", number("second", (date) => date.getUTCSeconds(), 2)],
+  ["%N %9N SSSSSSSSS", fraction(9)],
+  ["%f %6N SSSSSS", fraction(6)],
+  ["%L %3N SSS", fraction(3)],
+  ["%z %Z ZZ", offset("")],
+  ["%:z Z", offset(":")],
+  [
+    "%p A",
+    {
+      pattern: "[ap]m",
+      write: ({ date }) => (date.getUTCHours() < 12 ? "AM" : "PM"),
+      read: (reading, text) => Object.assign(reading, { isAfternoon: /p/i.test(text) }),
+    },
+  ],
+  [
+    "%s X",
+    {
+      pattern: "\\d{1,10}",
+      write: (shown) => String(shown.date.getTime() / 1000 - shown.offset),
+      read: (reading, text) => Object.assign(reading, { unixSeconds: Number(text) }),
+    },
+  ],
+];
+
+const BY_SPELLING = new Map(
+  TOKENS.flatMap(([spellings, token]) => spellings.split(" ").map((spelling) => [spelling, token] as const)),
+);
+const STRFTIME_PARTS = /%[-:\d]?.?|[^%]+/gs;
+const MOMENT_PARTS = new RegExp(
+  `\\[[^\\]]*\\]|${[...BY_SPELLING.keys()].filter((each) => each[0] !== "%").join("|")}|.`,
+  "gs",
+);
+const SHORTHANDS: Record<string, string> = { "%F": "%Y-%m-%d", "%T": "%H:%M:%S" };
+
+export function escapeRegex(text: string): string {
+  return text.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&");
+}
+
+/** A way of writing times: strftime's if it has a `%`, else moment.js's. */
+export class TimeFormat {
+  readonly #parts: (Token | string)[];
+  readonly #tokens: Token[];
+  readonly #regex: RegExp;
+
+  /** Throws for a directive that it does not know. */
+  constructor(format: string, isStrftime: boolean = format.includes("%")) {
+    const expanded = format.replace(/%./g, (directive) => SHORTHANDS[directive] ?? directive);
+    this.#parts = (expanded.match(isStrftime ? STRFTIME_PARTS : MOMENT_PARTS) ?? []).map((part) => {
+      if (!isStrftime) return BY_SPELLING.get(part) ?? part.replace(/^\[(.*)\]$/s, "$1");
+      if (part === "%%" || !part.startsWith("%")) return part.replace("%%", "%");
+      const token = BY_SPELLING.get(part);
+      if (!token) throw new Error(`${part} is not a part of a time; write %% for a percent sign`);
+      return token;
+    });
+    this.#tokens = this.#parts.filter((part) => typeof part !== "string");
+    const patterns = this.#parts.map((part) =>
+      typeof part === "string" ? escapeRegex(part).replace(/ +/g, " +") : `(${part.pattern})`,
+    );
+    this.#regex = new RegExp(`^${patterns.join("")}$`, "i");
+  }
+
+  format(nanoseconds: bigint, zone: Zone): string {
+    const seconds = Number(nanoseconds / 1_000_000_000n);
+    const fractionDigits = String(nanoseconds % 1_000_000_000n).padStart(9, "0");
+    const shown = { date: new Date((seconds + zone(seconds)) * 1000), fraction: fractionDigits, offset: zone(seconds) };
+    return this.#parts.map((part) => (typeof part === "string" ? part : part.write(shown))).join("");
+  }
+
+  /** A format with no date gives today's. */
+  parse(text: string, setting: Setting): bigint | undefined {
+    const match = this.#regex.exec(text.trim());
+    if (!match) return undefined;
+    const today = new Date(setting.nowMs + setting.zone(setting.nowMs / 1000) * 1000);
+    const reading: Reading = {
+      year: undefined,
+      month: monthOf(today),
+      day: today.getUTCDate(),
+      hour: 0,
+      minute: 0,
+      second: 0,
+      nanosecond: 0,
+      offset: undefined,
+    };
+    for (const [index, token] of this.#tokens.entries()) token.read?.(reading, match[index + 1] as string);
+    if (reading.unixSeconds !== undefined)
+      return BigInt(reading.unixSeconds) * 1_000_000_000n + BigInt(reading.nanosecond);
+    if (reading.isAfternoon !== undefined) reading.hour = (reading.hour % 12) + (reading.isAfternoon ? 12 : 0);
+    return resolveTime(reading, setting);
+  }
+}

@@ -1,0 +1,12 @@
+import { zone } from "../event/options.ts";
+import { optional, scalar, withDefault } from "../options/schema.ts";
+import { text } from "../options/values.ts";
+
+export const SOURCE_FIELD = { field: withDefault(text, "message", "What it reads.") };
+
+export const TIMEZONE = { timezone: optional(zone, "For a time that states none.", "local") };
+
+export const DELIMITER = scalar(
+  "some text",
+  (value) => value.replaceAll("\\t", "\t").replaceAll("\\n", "\n") || undefined,
+);

@@ -1,0 +1,36 @@
+import { timeFormat, userRegex } from "../event/options.ts";
+import { defineFilter } from "../ingest/filter.ts";
+import { optional, required, withDefault } from "../options/schema.ts";
+import { flag } from "../options/values.ts";
+import { names, parsing } from "../parsers/index.ts";
+import { patternParser } from "../parsers/pattern.ts";
+import { SOURCE_FIELD, TIMEZONE } from "./common.ts";
+
+export const regex = defineFilter({
+  type: "regex",
+  about:
+    "Makes fields of a match's groups. Groups named `message`, `host`, `service`, `tag`, `severity` and `time` set those keys.",
+  options: {
+    regex: required(userRegex, "Searched for anywhere, unless it is anchored."),
+    ...SOURCE_FIELD,
+    fields: optional(names, "Names for the groups, in order.", "the named groups"),
+    numbers: optional(names, "These become numbers, or are left out."),
+    "guess-numbers": withDefault(flag, false, "So does any other value that is plainly a number."),
+    "time-format": optional(timeFormat, "Of the group `time` or `timestamp`.", "any usual spelling"),
+    ...TIMEZONE,
+  },
+  rules: [
+    {
+      keys: ["regex", "fields"],
+      problem: (options) =>
+        !options.fields && !/\(\?P?<\w/.test(options.regex.source) && "has no named group, so it needs fields",
+    },
+  ],
+  create({ regex, field, fields, numbers = [], guessNumbers, timeFormat, timezone }) {
+    return parsing(
+      patternParser({ regex, names: fields, numbers, guessesNumbers: guessNumbers, timeFormat }),
+      timezone,
+      field,
+    );
+  },
+});

@@ -1,0 +1,36 @@
+import type { Value } from "../event/event.ts";
+import { toText } from "../event/formats.ts";
+import { toValue } from "../event/json.ts";
+import { assign } from "../event/lookup.ts";
+import { template, zone } from "../event/options.ts";
+import { setSeverity } from "../event/severity.ts";
+import { Template } from "../event/template.ts";
+import { UTC } from "../event/zone.ts";
+import { changing, defineFilter } from "../ingest/filter.ts";
+import { anything, converted, either, mapOf, optional, required } from "../options/schema.ts";
+import { text } from "../options/values.ts";
+
+const constantOrTemplate = either<Template | Value>("a value", (value) =>
+  typeof value === "string" ? template : converted(anything, (constant) => toValue(constant)),
+);
+
+export const set = defineFilter({
+  type: "set",
+  about:
+    "Sets fields, or the keys `message`, `host`, `service`, `tag` and `severity`. A template that names something absent sets nothing.",
+  options: {
+    fields: required(
+      mapOf(text, constantOrTemplate),
+      "Constants or templates. `#{@hostname}` is this device's name, and `#{time:%F}` the formatted time.",
+    ),
+    timezone: optional(zone, "For a formatted time.", "UTC"),
+  },
+  create: ({ fields, timezone = UTC }) =>
+    changing((event) => {
+      for (const [name, given] of fields) {
+        const value = given instanceof Template ? given.value(event, timezone) : given;
+        if (value !== undefined && !(name === "severity" && setSeverity(event, toText(value))))
+          assign(event, name, value);
+      }
+    }),
+});

@@ -1,0 +1,76 @@
+import type { Condition } from "../event/condition.ts";
+import type { Event } from "../event/event.ts";
+import { takeRegexStall } from "../system/user-regex.ts";
+import { nextTurn } from "../system/waiting.ts";
+import type { Filter, HoldingFilter, Stage } from "./filter.ts";
+
+interface Step {
+  stage: Stage;
+  filter: Filter;
+  holding: HoldingFilter | undefined;
+}
+
+const ALWAYS: Condition = () => true;
+
+/** One stream's way through the stages. One call at a time. */
+export class Chain {
+  readonly #steps: Step[];
+  readonly #dropped: (count: number) => void;
+
+  constructor(stages: Stage[], dropped: (count: number) => void) {
+    this.#dropped = dropped;
+    this.#steps = stages.map((stage) => {
+      const holding = "forStream" in stage.filter ? stage.filter.forStream() : undefined;
+      return { stage, holding, filter: holding ?? (stage.filter as Filter) };
+    });
+  }
+
+  get heldFrom(): number {
+    return Math.min(...this.#steps.map(({ holding }) => holding?.heldFrom() ?? Number.POSITIVE_INFINITY));
+  }
+
+  get dueAt(): number {
+    return Math.min(...this.#steps.map(({ holding }) => holding?.dueAt() ?? Number.POSITIVE_INFINITY));
+  }
+
+  /** With `dueBy`, what is held and due by then comes out too. */
+  async run(given: Event[], nowMs: number, dueBy?: number): Promise<Event[]> {
+    let events = given;
+    for (const step of this.#steps) {
+      const { stage, filter, holding } = step;
+      if (filter.lookUpFor) await filter.lookUpFor(events).catch(stage.failed);
+      const out: Event[] = [];
+      for (
+        let done = this.#apply(step, events, 0, out, nowMs);
+        done < events.length;
+        done = this.#apply(step, events, done, out, nowMs)
+      ) {
+        await nextTurn();
+      }
+      if (dueBy !== undefined) holding?.release(out, dueBy);
+      events = out;
+    }
+    return events;
+  }
+
+  /** Returns how far it got. It stops early after a regular expression has run out of time. */
+  #apply({ stage, filter, holding }: Step, events: Event[], from: number, out: Event[], nowMs: number): number {
+    const { when = ALWAYS } = stage;
+    for (let index = from; index < events.length; index++) {
+      const event = events[index] as Event;
+      const before = out.length;
+      try {
+        if (when(event)) filter.apply(event, out, nowMs);
+        else out.push(event);
+        if (out.length === before && !holding) this.#dropped(1);
+      } catch (error) {
+        out.length = before;
+        filter.onFailure?.(event);
+        out.push(event);
+        stage.failed(error);
+        if (takeRegexStall()) return index + 1;
+      }
+    }
+    return events.length;
+  }
+}

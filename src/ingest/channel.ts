@@ -1,0 +1,90 @@
+import type { Event } from "../event/event.ts";
+import { monotonicMs } from "../system/clock.ts";
+import { Turns } from "../system/waiting.ts";
+import type { Chain } from "./chain.ts";
+
+/** Time for the source to bring its next lines, after it has been paused. */
+const LEAST_DELAY_MS = 100;
+
+export interface Destination {
+  add(events: Event[], remote: boolean, stored?: () => void): void;
+  room(): Promise<void>;
+}
+
+/** For a source that can be read again from a position. */
+export interface Resumption {
+  /** The position after the events of this write. */
+  next: number;
+  /** Everything before `resumeAt` is stored, or was filtered out. */
+  stored(resumeAt: number): void;
+}
+
+/** One ordered stream of events, such as a file or a connection, on its way through the filters to the store. */
+export class Channel {
+  readonly #chain: Chain;
+  readonly #destination: Destination;
+  readonly #remote: boolean;
+  readonly #nowMs: () => number;
+  readonly #turns = new Turns();
+  #resumption: Resumption | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #writes = 0;
+  #isAbandoned = false;
+
+  constructor(chain: Chain, destination: Destination, remote: boolean, nowMs: () => number) {
+    this.#chain = chain;
+    this.#destination = destination;
+    this.#remote = remote;
+    this.#nowMs = nowMs;
+  }
+
+  /** Resolves when there is room for more. */
+  async write(events: Event[], resumption?: Resumption): Promise<void> {
+    this.#writes++;
+    await this.#turns.run(() => {
+      this.#resumption = resumption;
+      return this.#pass(events);
+    });
+    await this.#destination.room();
+    this.#writes--;
+    this.#releaseWhenDue();
+  }
+
+  /** Lets go of all that is held. */
+  async flush(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    await this.#turns.run(async () => {
+      if (this.#chain.dueAt < Number.POSITIVE_INFINITY) await this.#pass([], Number.POSITIVE_INFINITY);
+    });
+  }
+
+  /** What is held is left to be read again, from the position that was last reported. */
+  async abandon(): Promise<void> {
+    this.#isAbandoned = true;
+    clearTimeout(this.#timer);
+    await this.#turns.run(async () => {});
+  }
+
+  async #pass(given: Event[], dueBy?: number): Promise<void> {
+    const events = await this.#chain.run(given, this.#nowMs(), dueBy);
+    const resumption = this.#resumption;
+    const resumeAt = resumption ? Math.min(resumption.next, this.#chain.heldFrom) : 0;
+    this.#destination.add(events, this.#remote, resumption && (() => resumption.stored(resumeAt)));
+  }
+
+  /** A pause of our own making is not the sender's silence, so the wait starts over after each write. */
+  #releaseWhenDue(): void {
+    const { dueAt } = this.#chain;
+    if (this.#timer || this.#isAbandoned || dueAt === Number.POSITIVE_INFINITY) return;
+    const release = async (): Promise<void> => {
+      this.#timer = undefined;
+      if (this.#writes > 0) return;
+      await this.#turns.run(() =>
+        this.#chain.dueAt <= monotonicMs() ? this.#pass([], monotonicMs()) : Promise.resolve(),
+      );
+      this.#releaseWhenDue();
+    };
+    this.#timer = setTimeout(release, Math.max(LEAST_DELAY_MS, dueAt - monotonicMs()));
+  }
+}

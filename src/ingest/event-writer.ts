@@ -1,0 +1,122 @@
+import type { Event } from "../event/event.ts";
+import type { NewRecord } from "../store/record.ts";
+import { monotonicMs } from "../system/clock.ts";
+import { Flag, Wakeup } from "../system/waiting.ts";
+import { EventPacker } from "./event-packer.ts";
+import type { Input } from "./input.ts";
+import type { Intake, Pacing } from "./intake.ts";
+
+/** Stored at least this often, and no more often unless this much has gathered. */
+const INTERVAL_MS = 950;
+const FULL_BYTES = 240 * 1024;
+
+/** After a quiet spell, a line waits only for the rest of its burst. */
+const LEAST_WAIT_MS = 30;
+
+export interface WriterOptions {
+  /** Its source keeps what is not stored, so that is no loss. */
+  resumable?: boolean;
+  pacing?: Pacing;
+}
+
+/** Gathers the events of an input that acknowledges nothing, so that its syncs follow the seconds and not the lines. */
+export class EventWriter {
+  readonly #intake: Intake;
+  readonly #options: WriterOptions;
+  readonly #packer: EventPacker;
+  readonly #stop = new AbortController();
+  readonly #due = new Wakeup();
+  readonly #room = new Wakeup();
+  readonly #storing: Promise<void>;
+  readonly #whenStored: (() => void)[] = [];
+  #isClosed = false;
+
+  constructor(intake: Intake, options: WriterOptions = {}) {
+    this.#intake = intake;
+    this.#options = options;
+    this.#packer = new EventPacker(intake);
+    this.#storing = this.#store();
+  }
+
+  /** A source that can wait should, until `room`. */
+  get isFull(): boolean {
+    return this.#packer.bytes >= FULL_BYTES;
+  }
+
+  async room(): Promise<void> {
+    while (this.isFull && !this.#isClosed) await this.#room.wait();
+  }
+
+  /** `stored` is called once these, and all before them, would survive a power cut. */
+  add(events: Event[], remote: boolean, stored?: () => void): void {
+    const wasIdle = !this.#hasWork;
+    for (const event of events) this.#packer.add(event, remote);
+    if (stored) this.#whenStored.push(stored);
+    if (wasIdle || this.isFull) this.#due.wake();
+  }
+
+  /** For a record that is ready-made, in its turn among the events. */
+  addRecords(records: NewRecord[]): void {
+    for (const record of records) this.#packer.addRecord(record);
+    this.#due.wake();
+  }
+
+  /** Resolves once all that was added is stored, however long the store is full. */
+  async drained(): Promise<void> {
+    const stored = new Flag();
+    this.add([], false, () => stored.raise());
+    await stored.take(this.#stop.signal);
+  }
+
+  /** From now on it waits neither for the interval nor for a full store, so whoever waits for `room` is let go. */
+  hurry(): void {
+    this.#stop.abort();
+  }
+
+  /** The input that is `source` and this writer together. */
+  behind(source: Input): Input {
+    return {
+      stop: () => {
+        this.hurry();
+        return source.stop().then(() => this.close());
+      },
+    };
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.hurry();
+    this.#due.wake();
+    await this.#storing;
+  }
+
+  get #hasWork(): boolean {
+    return this.#packer.bytes > 0 || this.#whenStored.length > 0;
+  }
+
+  async #store(): Promise<void> {
+    const { signal: stop } = this.#stop;
+    const { resumable = false, pacing = "unless-severe" } = this.#options;
+    let hasFailed = false;
+    let confirming = Promise.resolve();
+    for (let storedAt = Number.NEGATIVE_INFINITY; this.#hasWork || !this.#isClosed; ) {
+      if (!this.#hasWork) await this.#due.wait();
+      if (!this.#hasWork) continue;
+      const dueAt = Math.max(monotonicMs() + LEAST_WAIT_MS, storedAt + INTERVAL_MS);
+      while (!this.isFull && !stop.aborted && monotonicMs() < dueAt) await this.#due.wait(stop, dueAt - monotonicMs());
+      storedAt = monotonicMs();
+      const records = this.#packer.take();
+      const callbacks = this.#whenStored.splice(0);
+      this.#room.wake();
+
+      // Once some are left out, storing later ones would only repeat them at the next start.
+      const unstored: NewRecord[] = hasFailed && resumable ? records : await this.#intake.feed(records, pacing, stop);
+      hasFailed ||= unstored.length > 0;
+      if (!resumable) this.#intake.noteUnstored(unstored);
+      if (hasFailed || callbacks.length === 0) continue;
+      const confirm = (): void => callbacks.forEach((callback) => void callback());
+      confirming = this.#intake.untilSynced(stop).then(confirm, () => {});
+    }
+    await confirming;
+  }
+}

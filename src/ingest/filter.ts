@@ -1,0 +1,47 @@
+import type { Condition } from "../event/condition.ts";
+import type { Event } from "../event/event.ts";
+import type { ComponentType, Declared, Environment } from "../options/component.ts";
+import type { Entries } from "../options/section.ts";
+
+export interface Filter {
+  /** Puts into `out` whatever the event becomes: itself, several, or nothing. If it throws, the event goes on. */
+  apply(event: Event, out: Event[], nowMs: number): void;
+  /** Makes an event safe to pass on, after `apply` or its condition has thrown. */
+  onFailure?(event: Event): void;
+  /** Runs before `apply` sees these events. */
+  lookUpFor?(events: Event[]): Promise<void>;
+}
+
+/** A filter that keeps events back. Each stream has its own. */
+export interface HoldingFilter extends Filter {
+  /** The lowest `position` of what it holds, or Infinity. */
+  heldFrom(): number;
+  /** When, on the monotonic clock, it next wants `release`; Infinity for never. */
+  dueAt(): number;
+  release(out: Event[], dueBy: number): void;
+}
+
+export type Filtering = Filter | { forStream(): HoldingFilter };
+
+/** One step that events go through. */
+export interface Stage {
+  filter: Filtering;
+  when?: Condition;
+  failed(error: unknown): void;
+}
+
+export type FilterType = ComponentType<Environment, Filtering>;
+
+export function defineFilter<E extends Entries>(type: Declared<Environment, Filtering, E>): typeof type {
+  return type;
+}
+
+/** A filter that only ever changes its event. */
+export function changing(change: (event: Event, nowMs: number) => void): Filter {
+  return {
+    apply(event, out, nowMs) {
+      change(event, nowMs);
+      out.push(event);
+    },
+  };
+}

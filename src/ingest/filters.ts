@@ -1,0 +1,59 @@
+import type { Event } from "../event/event.ts";
+import type { Clock } from "../system/clock.ts";
+import { messageOf } from "../system/errors.ts";
+import { type Log, Tallied } from "../system/log.ts";
+import { counted } from "../system/text.ts";
+import { Chain } from "./chain.ts";
+import { Channel, type Destination } from "./channel.ts";
+import type { Filtering, Stage } from "./filter.ts";
+
+/** Counts a step's failures, and logs them with the latest reason. No reason quotes an event. */
+export function stageOf(name: string, filter: Filtering, log: Log, when?: Stage["when"]): Stage {
+  let why = "";
+  const failures = new Tallied(log, (count) => `${name} failed on ${counted(count, "event")}: ${why}`);
+  const failed = (error: unknown): void => {
+    why = messageOf(error);
+    failures.add(1);
+  };
+  return { filter, when, failed };
+}
+
+/** The configured filters, as one input uses them. */
+export class Filters {
+  /** Events that they dropped. */
+  dropped = 0;
+  readonly #stages: Stage[];
+  readonly #clock: Pick<Clock, "wallMs">;
+  readonly #log: Log;
+  readonly #ownStages = new WeakMap<Filtering, Stage>();
+
+  constructor(stages: Stage[], clock: Pick<Clock, "wallMs">, log: Log) {
+    this.#stages = stages;
+    this.#clock = clock;
+    this.#log = log;
+  }
+
+  get isEmpty(): boolean {
+    return this.#stages.length === 0;
+  }
+
+  readonly nowMs = (): number => this.#clock.wallMs();
+
+  /** For a stream. The input's own steps come first. */
+  channel(destination: Destination, remote: boolean, ownSteps: [name: string, Filtering][] = []): Channel {
+    const own = ownSteps.map(([name, filter]) => {
+      if (!this.#ownStages.has(filter)) this.#ownStages.set(filter, stageOf(name, filter, this.#log));
+      return this.#ownStages.get(filter) as Stage;
+    });
+    return new Channel(new Chain([...own, ...this.#stages], this.#noteDropped), destination, remote, this.nowMs);
+  }
+
+  /** For a request, of which nothing may be held back once it is acknowledged. */
+  runAll(events: Event[]): Promise<Event[]> {
+    return new Chain(this.#stages, this.#noteDropped).run(events, this.nowMs(), Number.POSITIVE_INFINITY);
+  }
+
+  readonly #noteDropped = (count: number): void => {
+    this.dropped += count;
+  };
+}

@@ -1,0 +1,52 @@
+import { resolve } from "node:path";
+import { defineInput } from "../../ingest/input.ts";
+import { Invalid, listOf, nonEmpty, optional, required, withDefault } from "../../options/schema.ts";
+import { choice, duration, path } from "../../options/values.ts";
+import { checkParser, TEXT_OPTIONS } from "../text/reader.ts";
+import { runReading } from "../text/run.ts";
+import { matchesGlob } from "./glob-watch.ts";
+import { Places } from "./places.ts";
+import { Tailer } from "./tailer.ts";
+
+export const tail = defineInput({
+  type: "tail",
+  about: "Follows files and FIFOs, through rotation and restarts.",
+  options: {
+    paths: required(
+      nonEmpty(listOf(path)),
+      "Globs, with `*`, `?`, `[…]`, `{a,b}` and `**`. What they name may appear later.",
+    ),
+    exclude: withDefault(listOf(path), [], "Globs to leave out. One with no slash is matched against the file's name."),
+    start: withDefault(
+      choice(["beginning", "end"]),
+      "beginning",
+      "For the files that are there at the first start with these paths.",
+    ),
+    poll: optional(duration(1), "Also look this often, for a file system that announces no changes, such as NFS."),
+    ...TEXT_OPTIONS,
+  },
+  check(options, environment) {
+    checkParser(options, environment);
+    const patterns = options.paths.map((each) => resolve(each));
+    const own = environment.ownFiles.find((each) => matchesGlob(each, patterns) && !matchesGlob(each, options.exclude));
+    if (own) throw new Invalid(`paths would tail logjet's own output, ${own}`);
+  },
+  create: (options, context) =>
+    runReading(options, context, { resumable: true }, async (reading) => {
+      const patterns = options.paths.map((each) => resolve(each));
+      const checkpoints = context.openCheckpoints();
+      // A file that appears later, even while we are down, is new from its first line.
+      const startsAtEnd = options.start === "end" && String(checkpoints.get("paths")) !== String(patterns);
+      const isExcluded = (each: string): boolean => matchesGlob(each, options.exclude);
+      const running = new Tailer(
+        { patterns, isExcluded, startsAtEnd, pollMs: options.poll },
+        reading,
+        new Places(checkpoints),
+        context.log,
+      ).run();
+      checkpoints.set("paths", patterns);
+      await running;
+      await reading.writer.close();
+      await checkpoints.close();
+    }),
+});

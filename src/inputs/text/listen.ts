@@ -1,0 +1,109 @@
+import { chmodSync, closeSync, rmSync } from "node:fs";
+import { hostname } from "node:os";
+import { type Event, markTruncated } from "../../event/event.ts";
+import { EventWriter } from "../../ingest/event-writer.ts";
+import type { Input, InputContext } from "../../ingest/input.ts";
+import type { SocketAddress } from "../../options/endpoint.ts";
+import { StreamServer } from "../../protocols/stream-server.ts";
+import { addon } from "../../system/addon.ts";
+import { formatAddress, isFromAnotherHost, isLoopback, senderOf } from "../../system/address.ts";
+import { datagramsIn, removeDeadSocket, UNIX } from "../../system/datagrams.ts";
+import { cannotListen, type ListenOn } from "../../system/listener.ts";
+import { cutToBytes } from "../../system/text.ts";
+import { Flag, sleep } from "../../system/waiting.ts";
+import { type TextOptions, TextReader } from "./reader.ts";
+import { type Reading, runReading } from "./run.ts";
+
+/** Datagrams wait this long in the addon, to be taken many at a time. */
+const GATHER_MS = 20;
+
+export async function listenForLines(
+  on: ListenOn,
+  options: TextOptions,
+  context: InputContext,
+  syslogFraming: boolean,
+): Promise<Input> {
+  const writer = new EventWriter(context.intake);
+  const reader = new TextReader(options, context, writer);
+  const server = await new StreamServer(context, (socket) => {
+    const stream = reader.stream({ remote: isFromAnotherHost(socket), host: senderOf(socket), syslogFraming });
+    return {
+      push: (bytes) => stream.write(bytes),
+      unfinishedBytes: () => stream.lines.heldBytes,
+      end: () => stream.end(),
+    };
+  }).listen(on);
+  return writer.behind(server);
+}
+
+/** Nothing here ever makes a sender wait. What there is no room for is shed, and counted. */
+export async function listenForDatagrams(
+  { address, path }: SocketAddress,
+  options: TextOptions,
+  context: InputContext,
+): Promise<Input> {
+  const where = address ? formatAddress(address) : path;
+  let fd: number;
+  try {
+    if (path) await removeDeadSocket(path);
+    fd = address
+      ? addon().bindDatagram(address.host === "localhost" ? "127.0.0.1" : address.host, address.port)
+      : addon().bindDatagram(path, UNIX);
+    // Every local program may log.
+    if (path) chmodSync(path, 0o666);
+  } catch (error) {
+    throw cannotListen(where, error);
+  }
+  context.log.info(
+    `listening on ${address ? `udp://${formatAddress({ host: address.host, port: addon().localPort(fd) })}` : path}`,
+  );
+  return runReading(options, context, {}, (reading) =>
+    receive(fd, reading, context).finally(() => {
+      closeSync(fd);
+      if (path) rmSync(path, { force: true });
+    }),
+  );
+}
+
+async function receive(fd: number, { reader, stop }: Reading, { intake }: InputContext): Promise<void> {
+  const arrived = new Flag();
+  const receiver = new (addon().Datagrams)(fd, () => arrived.raise());
+  const channels = { local: reader.channel(false), remote: reader.channel(true) };
+  const { maxLineBytes } = reader.options;
+  let dropsSoFar = 0;
+  for (let isLast = false; !isLast; await sleep(GATHER_MS, stop)) {
+    await arrived.take(stop);
+    isLast = stop.aborted;
+    if (isLast) receiver.stop();
+    const { messages, shed, kernelDrops } = receiver.take();
+    intake.noteLost(shed, "the store could not keep up");
+    intake.noteLost((kernelDrops - dropsSoFar) >>> 0, "the kernel dropped them");
+    dropsSoFar = kernelDrops;
+
+    const events = { local: [] as Event[], remote: [] as Event[] };
+    const now = reader.now();
+    let from = { sender: "", host: hostname(), list: events.local };
+    for (const { sender, text, isCut } of datagramsIn(messages)) {
+      const line = withoutEnding(text);
+      if (line === "") continue;
+      if (sender !== from.sender)
+        from = {
+          sender,
+          host: senderOf({ remoteAddress: sender }),
+          list: isLoopback(sender) ? events.local : events.remote,
+        };
+      const isLong = line.length * 3 > maxLineBytes && Buffer.byteLength(line) > maxLineBytes;
+      const event = reader.eventOf(isLong ? cutToBytes(line, maxLineBytes) : line, now);
+      event.host = from.host;
+      from.list.push(isCut || isLong ? markTruncated(event) : event);
+    }
+    await Promise.all([channels.local.write(events.local), channels.remote.write(events.remote)]);
+  }
+  await Promise.all([channels.local.flush(), channels.remote.flush()]);
+}
+
+function withoutEnding(text: string): string {
+  let end = text.length;
+  while (end > 0 && "\r\n\0".includes(text.charAt(end - 1))) end--;
+  return text.slice(0, end);
+}

@@ -1,0 +1,130 @@
+import { type Event, markTruncated, newEvent } from "../../event/event.ts";
+import { userRegex, zone } from "../../event/options.ts";
+import type { Channel, Destination, Resumption } from "../../ingest/channel.ts";
+import type { Filtering } from "../../ingest/filter.ts";
+import type { Filters } from "../../ingest/filters.ts";
+import { MULTILINE_OPTIONS, Multiline } from "../../ingest/multiline.ts";
+import type { Environment } from "../../options/component.ts";
+import { optional, withDefault } from "../../options/schema.ts";
+import type { OptionsOf } from "../../options/section.ts";
+import { KIB, MIB, size, text } from "../../options/values.ts";
+import { parserName, parserNamed, parsing } from "../../parsers/index.ts";
+import { LineSplitter, type OnLine } from "../../protocols/lines.ts";
+import { nanosecondsOf } from "../../system/clock.ts";
+
+export const TEXT_OPTIONS = {
+  tag: optional(text, "For conditions and templates."),
+  parse: optional(parserName, "A line that does not parse is kept whole."),
+  timezone: optional(zone, "For a time that states none.", "local"),
+  multiline: {
+    ...MULTILINE_OPTIONS,
+    start: optional(userRegex, "Matches a record's first line. Lines are joined before they are parsed."),
+  },
+  "max-line-bytes": withDefault(size("bytes", 1, 16 * MIB), 256 * KIB, "A longer line is cut and flagged."),
+};
+
+export type TextOptions = OptionsOf<typeof TEXT_OPTIONS>;
+
+export function readsText(options: object): options is TextOptions {
+  return "maxLineBytes" in options;
+}
+
+export function checkParser({ parse }: TextOptions, environment: Environment): void {
+  if (parse) parserNamed(parse, environment);
+}
+
+/** Where a stream's lines come from. */
+export interface Origin {
+  remote?: boolean;
+  host?: string;
+  path?: string;
+  /** Of its first byte. */
+  position?: number;
+  syslogFraming?: boolean;
+}
+
+/** What the inputs that read text share: lines become events, are joined and parsed, and go through the filters. */
+export class TextReader {
+  readonly options: TextOptions;
+  readonly #filters: Filters;
+  readonly #destination: Destination;
+  readonly #ownSteps: [name: string, Filtering][] = [];
+
+  constructor(
+    options: TextOptions,
+    { filters, environment }: { filters: Filters; environment: Environment },
+    destination: Destination,
+  ) {
+    const { multiline, parse, timezone } = options;
+    const { start } = multiline;
+    this.options = options;
+    this.#filters = filters;
+    this.#destination = destination;
+    if (start) this.#ownSteps.push(["multiline", { forStream: () => new Multiline({ ...multiline, start }) }]);
+    if (parse) this.#ownSteps.push(["parse", parsing(parserNamed(parse, environment), timezone)]);
+  }
+
+  now(): bigint {
+    return nanosecondsOf(this.#filters.nowMs());
+  }
+
+  eventOf(line: string, now: bigint): Event {
+    const event = newEvent(line);
+    event.observedTime = now;
+    event.tag = this.options.tag;
+    return event;
+  }
+
+  channel(remote = false): Channel {
+    return this.#filters.channel(this.#destination, remote, this.#ownSteps);
+  }
+
+  stream(origin: Origin = {}): TextStream {
+    return new TextStream(this, origin);
+  }
+}
+
+/** One file's or one connection's bytes. */
+export class TextStream {
+  readonly channel: Channel;
+  readonly lines: LineSplitter;
+  readonly #reader: TextReader;
+  readonly #origin: Origin;
+
+  constructor(reader: TextReader, origin: Origin) {
+    this.channel = reader.channel(origin.remote);
+    this.lines = new LineSplitter(
+      { maxBytes: reader.options.maxLineBytes, syslog: origin.syslogFraming },
+      origin.position,
+    );
+    this.#reader = reader;
+    this.#origin = origin;
+  }
+
+  /** `bytes` may be reused as soon as this returns. It resolves when there is room for more. */
+  write(bytes: Buffer, stored?: Resumption["stored"]): Promise<void> {
+    return this.#send((onLine) => this.lines.push(bytes, onLine), stored);
+  }
+
+  /** No more will come, so what is unfinished is whole. */
+  async end(stored?: Resumption["stored"]): Promise<void> {
+    await Promise.all([this.#send((onLine) => this.lines.end(onLine), stored), this.channel.flush()]);
+  }
+
+  #send(split: (onLine: OnLine) => void, stored: Resumption["stored"] | undefined): Promise<void> {
+    const reader = this.#reader;
+    const { host, path } = this.#origin;
+    const keepsBlanks = reader.options.multiline.start !== undefined;
+    const now = reader.now();
+    const events: Event[] = [];
+    split((line, position, isCut) => {
+      if (line === "" && !keepsBlanks) return;
+      const event = reader.eventOf(line, now);
+      event.host = host;
+      event.position = position;
+      if (path !== undefined) event.fields.set("log.file.path", path);
+      events.push(isCut ? markTruncated(event) : event);
+    });
+    return this.channel.write(events, stored && { next: this.lines.position, stored });
+  }
+}

@@ -1,0 +1,46 @@
+import { setMaxListeners } from "node:events";
+import type { Readable } from "node:stream";
+import { EventWriter, type WriterOptions } from "../../ingest/event-writer.ts";
+import type { Input, InputContext } from "../../ingest/input.ts";
+import { messageOf } from "../../system/errors.ts";
+import { FrameReader } from "../../system/frame-reader.ts";
+import { type TextOptions, TextReader, type TextStream } from "./reader.ts";
+
+export interface Reading {
+  reader: TextReader;
+  writer: EventWriter;
+  stop: AbortSignal;
+}
+
+/** An input that is one task, which ends on `stop` or when its source does. */
+export function runReading(
+  options: TextOptions,
+  context: InputContext,
+  writing: WriterOptions,
+  read: (reading: Reading) => Promise<void>,
+): Input {
+  const writer = new EventWriter(context.intake, writing);
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  const ended = read({ reader: new TextReader(options, context, writer), writer, stop: stop.signal })
+    .catch((error) => context.log.error(`stopped reading: ${messageOf(error)}`))
+    .then(() => writer.close());
+  return {
+    ended,
+    stop() {
+      stop.abort();
+      writer.hurry();
+      return ended;
+    },
+  };
+}
+
+/** Reads until the source ends or is destroyed. */
+export async function pump(source: Readable, stream: TextStream): Promise<void> {
+  const reader = new FrameReader(source);
+  try {
+    for (let bytes = await reader.chunk(); bytes; bytes = await reader.chunk()) await stream.write(bytes);
+  } finally {
+    await stream.end();
+  }
+}

@@ -1,0 +1,90 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Setting } from "../event/civil-time.ts";
+import { textAt } from "../event/lookup.ts";
+import { timeFormat, userRegex } from "../event/options.ts";
+import { LOCAL, type Zone } from "../event/zone.ts";
+import { changing, type Filter } from "../ingest/filter.ts";
+import type { Environment } from "../options/component.ts";
+import { converted, Invalid, listOf, optional, required, type Schema, validate } from "../options/schema.ts";
+import { section, suggestion } from "../options/section.ts";
+import { matching, readText, text } from "../options/values.ts";
+import { messageOf } from "../system/errors.ts";
+import { parseCombined, parseVhostCombined } from "./access-log.ts";
+import { parseJson, parseLogstash } from "./json.ts";
+import { parseLogcat } from "./logcat.ts";
+import type { Parser } from "./parser.ts";
+import { patternParser } from "./pattern.ts";
+import { parseSpringBoot } from "./spring-boot.ts";
+import { parseSyslog } from "./syslog.ts";
+
+export const PARSERS = new Map<string, Parser>([
+  ["syslog", parseSyslog],
+  ["logcat", parseLogcat],
+  ["combined", parseCombined],
+  ["vhost-combined", parseVhostCombined],
+  ["spring-boot", parseSpringBoot],
+  ["json", parseJson],
+  ["logstash", parseLogstash],
+]);
+
+export const parserName: Schema<string> = matching(
+  /^\w[\w.-]*$/,
+  `${[...PARSERS.keys()].join(", ")}, or a pattern's name`,
+);
+
+/** A list, or one text with commas. */
+export const names: Schema<string[]> = converted(listOf(text), (list) =>
+  list.flatMap((each) => each.split(",")).map((each) => each.trim()),
+);
+
+/** Throws `Invalid`. */
+export function parserNamed(name: string, { patternDirs }: Environment): Parser {
+  const builtIn = PARSERS.get(name.toLowerCase());
+  if (builtIn) return builtIn;
+  const path = patternDirs
+    .flatMap((directory) => [join(directory, name), join(directory, `${name}.json`)])
+    .find(existsSync);
+  if (!path)
+    throw new Invalid(
+      `there is no parser "${name}", nor such a file in patterns.dirs${suggestion(name, [...PARSERS.keys()])}`,
+    );
+  try {
+    return patternIn(readText(path));
+  } catch (error) {
+    throw new Invalid(`${path}: ${messageOf(error)}`);
+  }
+}
+
+/** The file has node-logstash's keys, so that its patterns work as they are. */
+function patternIn(json: string): Parser {
+  const schema = section({
+    regex: required(userRegex, ""),
+    fields: optional(names, ""),
+    numerical_fields: optional(names, ""),
+    date_format: optional(timeFormat, ""),
+  });
+  const result = validate(schema, new Map(Object.entries(JSON.parse(json))));
+  if ("problems" in result)
+    throw new Error(result.problems.map(({ path, message }) => `${path[0]}: ${message}`).join("; "));
+  const { regex, fields, numerical_fields: numbers = [], date_format } = result.value;
+  return patternParser({ regex, names: fields, numbers, guessesNumbers: true, timeFormat: date_format });
+}
+
+/** Gives one setting for a whole batch, by which a repeated time is known for the same. */
+export function settingsIn(zone: Zone = LOCAL): (nowMs: number) => Setting {
+  let setting = { zone, nowMs: 0 };
+  return (nowMs) => {
+    if (setting.nowMs !== nowMs) setting = { zone, nowMs };
+    return setting;
+  };
+}
+
+/** Runs a parser on the message, or on a field. What does not parse stays as it is. */
+export function parsing(parser: Parser, zone: Zone | undefined, field = "message"): Filter {
+  const settingAt = settingsIn(zone);
+  return changing((event, nowMs) => {
+    const source = field === "message" ? event.message : textAt(event, field);
+    if (typeof source === "string") parser(source, event, settingAt(nowMs));
+  });
+}

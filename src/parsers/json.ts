@@ -1,0 +1,44 @@
+import type { Fields } from "../event/event.ts";
+import { toText } from "../event/formats.ts";
+import { valueFromJson } from "../event/json.ts";
+import { readLogstash } from "../event/logstash.ts";
+import { setSeverity } from "../event/severity.ts";
+import { guessTime } from "../event/time.ts";
+import type { Parser } from "./parser.ts";
+
+/** Undefined for anything but a JSON object that is not nested too deeply to store. */
+export function objectIn(text: string): Fields | undefined {
+  try {
+    const value = text.trimStart().startsWith("{") ? valueFromJson(text) : undefined;
+    return value instanceof Map ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The usual keys give the message, the time and the severity. The rest, and any that cannot be read, are fields. */
+export const parseJson: Parser = (text, event, setting) => {
+  const object = objectIn(text);
+  if (!object) return false;
+  const useFirst = (keys: string[], use: (key: string) => boolean): void => {
+    const used = keys.find((key) => object.has(key) && use(key));
+    if (used) object.delete(used);
+  };
+  useFirst(["message", "msg", "log"], (key) => {
+    event.message = object.get(key) ?? null;
+    return true;
+  });
+  useFirst(["time", "timestamp", "@timestamp", "ts"], (key) => {
+    const time = guessTime(toText(object.get(key) ?? null), setting);
+    event.time = time ?? event.time;
+    return time !== undefined;
+  });
+  useFirst(["severity", "level"], (key) => setSeverity(event, toText(object.get(key) ?? null)));
+  for (const [key, value] of object) event.fields.set(key, value);
+  return true;
+};
+
+export const parseLogstash: Parser = (text, event) => {
+  const object = objectIn(text);
+  return object !== undefined && readLogstash(object, event);
+};

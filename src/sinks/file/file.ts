@@ -1,0 +1,64 @@
+import { resolve } from "node:path";
+import { DELIVERED, defineSink, eventsOf } from "../../delivery/sink.ts";
+import { type Event, newEvent } from "../../event/event.ts";
+import { format, templateWithTime, zone } from "../../event/options.ts";
+import type { Template } from "../../event/template.ts";
+import { UTC, type Zone } from "../../event/zone.ts";
+import { optional, required, scalar, withDefault } from "../../options/schema.ts";
+import { flag } from "../../options/values.ts";
+import { gzip } from "../../system/compression.ts";
+import { cutToBytes } from "../../system/text.ts";
+import { Appender } from "./append.ts";
+
+const MAX_VALUE_BYTES = 100;
+
+/** A value can name no other directory, and nothing that the file system would refuse. */
+function asPartOfAName(value: string): string {
+  return cutToBytes(value, MAX_VALUE_BYTES).replace(/[/\p{Cc}]|^\.|^$/gu, "_");
+}
+
+function pathFor(
+  event: Event,
+  { path, timezone = UTC, gzip }: { path: Template; timezone?: Zone; gzip?: boolean },
+): string {
+  const rendered = resolve(path.render(event, { quote: asPartOfAName, missing: "", zone: timezone }) as string);
+  return gzip && !rendered.endsWith(".gz") ? `${rendered}.gz` : rendered;
+}
+
+export const file = defineSink({
+  type: "file",
+  about: "Appends to files. It confirms only what it has synced, and follows a rotation with or without SIGUSR2.",
+  options: {
+    path: required(
+      templateWithTime,
+      "`%Y%m%d` and the like slice by event time. `#{tag}` and the like can add no directory.",
+    ),
+    format: withDefault(format, "json", "Of each line."),
+    gzip: optional(flag, "Compresses, and adds `.gz` to the name.", "if the path ends in `.gz`"),
+    timezone: optional(zone, "For the time in the path.", "UTC"),
+    mode: withDefault(
+      scalar("octal permissions", (text) => (/^0?[0-7]{3}$/.test(text) ? Number.parseInt(text, 8) : undefined)),
+      "0640",
+      "Of new files, less the umask.",
+    ),
+  },
+  writes: (options) => [pathFor({ ...newEvent(), time: BigInt(Date.now()) * 1_000_000n }, options)],
+  create(options, { log }) {
+    const gzipped = options.gzip ?? options.path.source.endsWith(".gz");
+    const appender = new Appender(gzipped, options.mode, log);
+    return {
+      signals: ["logs"],
+      async send(batch) {
+        const texts = new Map<string, string>();
+        for (const event of eventsOf(batch)) {
+          const path = pathFor(event, options);
+          texts.set(path, `${texts.get(path) ?? ""}${options.format(event)}\n`);
+        }
+        for (const [path, text] of texts)
+          await appender.append(path, gzipped ? await gzip(Buffer.from(text)) : Buffer.from(text));
+        return DELIVERED;
+      },
+      close() {},
+    };
+  },
+});

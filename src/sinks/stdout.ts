@@ -1,0 +1,38 @@
+import { write } from "node:fs";
+import { promisify } from "node:util";
+import { DELIVERED, defineSink, eventsOf } from "../delivery/sink.ts";
+import { format } from "../event/options.ts";
+import { withDefault } from "../options/schema.ts";
+import { codeOf } from "../system/errors.ts";
+import { printable } from "../system/text.ts";
+import { sleep } from "../system/waiting.ts";
+
+const STDOUT = 1;
+
+export const stdout = defineSink({
+  type: "stdout",
+  about: "Standard output. A line an event, with control characters spelled out.",
+  options: { format: withDefault(format, "json", "Of each line.") },
+  create: (options) => ({
+    signals: ["logs"],
+    async send(batch, abort) {
+      // Not process.stdout, whose writes would stop the whole daemon for a slow reader.
+      let bytes = Buffer.from(
+        eventsOf(batch)
+          .map((event) => `${printable(options.format(event))}\n`)
+          .join(""),
+      );
+      while (bytes.length > 0) {
+        abort.throwIfAborted();
+        try {
+          bytes = bytes.subarray((await promisify(write)(STDOUT, bytes)).bytesWritten);
+        } catch (error) {
+          if (codeOf(error) !== "EAGAIN") throw error;
+          await sleep(10);
+        }
+      }
+      return DELIVERED;
+    },
+    close() {},
+  }),
+});

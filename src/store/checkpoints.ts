@@ -1,0 +1,108 @@
+import { dirname, join } from "node:path";
+import { addon } from "../system/addon.ts";
+import { messageOf } from "../system/errors.ts";
+import { type Files, readIfPossible, replaceAtomically, writeSynced } from "../system/files.ts";
+import { type Log, Trouble } from "../system/log.ts";
+import { nextTurn, sleep } from "../system/waiting.ts";
+import type { SpoolLocation } from "./spool.ts";
+
+export const CHECKPOINT_DIRECTORY = "inputs";
+const SAVE_INTERVAL_MS = 1000;
+const SLACK_BYTES = 4096;
+
+export function checkpointsPath({ directory, name }: SpoolLocation, input: string): string {
+  return join(directory, CHECKPOINT_DIRECTORY, `${input}.${name.replace(/\.logjet$/, "")}.state`);
+}
+
+const checksumOf = (json: string): string =>
+  addon().crc32c(Buffer.from(json), 0, Buffer.byteLength(json), 0).toString(16).padStart(8, "0");
+
+function lineOf(key: string, value: unknown): string {
+  const json = JSON.stringify(value === undefined ? [key] : [key, value]);
+  return `${checksumOf(json)} ${json}\n`;
+}
+
+/**
+ * Where an input has got to in its sources, by key. Changes are appended as checksummed lines, so that one busy file
+ * among a thousand costs one line. A line that is lost leaves an older position, which only repeats records.
+ */
+export class Checkpoints {
+  readonly #files: Files;
+  readonly #path: string | undefined;
+  readonly #trouble: Trouble;
+  readonly #values = new Map<string, unknown>();
+  readonly #changed = new Set<string>();
+  readonly #closing = new AbortController();
+  #fileBytes = 0;
+  /** The next save writes the file anew if it has grown past this. So does the first. */
+  #rewriteAbove = -1;
+  #saving: Promise<void> | undefined;
+
+  /** Without a path they last only as long as the process. */
+  constructor(files: Files, path: string | undefined, log: Log) {
+    this.#files = files;
+    this.#path = path;
+    this.#trouble = new Trouble(log);
+    const lines = (path && readIfPossible(files, path)?.toString().split("\n")) || [];
+    const intact = lines.filter((line) => line.slice(0, 8) === checksumOf(line.slice(9)));
+    if (intact.length < lines.filter(Boolean).length) log.warn(`${path} is damaged; some lines may be read twice`);
+    for (const [key, value] of intact.map((line) => JSON.parse(line.slice(9)))) this.#put(key, value);
+  }
+
+  get<T>(key: string): T | undefined {
+    return this.#values.get(key) as T | undefined;
+  }
+
+  keys(): string[] {
+    return [...this.#values.keys()];
+  }
+
+  /** Any JSON value; undefined removes the key. */
+  set(key: string, value: unknown): void {
+    if (JSON.stringify(value) === JSON.stringify(this.#values.get(key))) return;
+    this.#put(key, value);
+    if (this.#path === undefined) return;
+    this.#changed.add(key);
+    this.#saving ??= this.#saveWhileChanging(this.#path);
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#saving;
+  }
+
+  #put(key: string, value: unknown): void {
+    if (value === undefined) this.#values.delete(key);
+    else this.#values.set(key, value);
+  }
+
+  async #saveWhileChanging(path: string): Promise<void> {
+    const { signal: closing } = this.#closing;
+    for (
+      await nextTurn();
+      this.#changed.size > 0 || (this.#trouble.cause && !closing.aborted);
+      await sleep(SAVE_INTERVAL_MS, closing)
+    ) {
+      try {
+        await this.#save(path);
+        this.#trouble.clear("saving its position again");
+      } catch (error) {
+        this.#rewriteAbove = -1;
+        this.#trouble.report(`cannot save its position, so a restart will repeat records: ${messageOf(error)}`);
+      }
+    }
+    this.#saving = undefined;
+  }
+
+  async #save(path: string): Promise<void> {
+    const rewrites = this.#fileBytes > this.#rewriteAbove || this.#files.sizeOf(path) !== this.#fileBytes;
+    const text = [...(rewrites ? this.#values.keys() : this.#changed)]
+      .map((key) => lineOf(key, this.#values.get(key)))
+      .join("");
+    this.#changed.clear();
+    if (!rewrites) await writeSynced(this.#files, path, Buffer.from(text), this.#fileBytes);
+    else await this.#files.makeDirectory(dirname(path)).then(() => replaceAtomically(this.#files, path, text));
+    this.#fileBytes = Buffer.byteLength(text) + (rewrites ? 0 : this.#fileBytes);
+    if (rewrites) this.#rewriteAbove = 2 * this.#fileBytes + SLACK_BYTES;
+  }
+}

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFileSync, statfsSync } from "node:fs";
+import { existsSync, readFileSync, statfsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { noise, numbered, scratch, sleep, until } from "../support/basics.ts";
@@ -7,6 +7,7 @@ import { httpCollector } from "../support/collector.ts";
 import { launch, relay } from "../support/ljd.ts";
 import { namespace } from "../support/namespace.ts";
 import { logs } from "../support/otlp.ts";
+import { textRelay } from "../support/text-relay.ts";
 
 /** Traces a running daemon. `end` detaches, and gives the calls. */
 async function trace(t, daemon, ...args) {
@@ -80,3 +81,32 @@ for (const minFree of [undefined, 0]) {
     await collector.expect([...lines, "after"]);
   });
 }
+
+test("text inputs write nothing while idle, and their syncs follow the seconds, not the lines", async (t) => {
+  const [socket, file] = [join(scratch(), "log"), join(scratch(), "app.log")];
+  const box = textRelay(t, undefined, {
+    inputs: [
+      { type: "syslog", listen: `unix://${socket}` },
+      { type: "tail", paths: [file] },
+    ],
+  });
+  writeFileSync(file, "");
+  const daemon = await box.start();
+  await until(() => existsSync(join(box.spool, "inputs/tail.bar.state")));
+  await sleep(1500);
+  const writes = async (during) => {
+    const tracing = await trace(t, daemon, "-e", "trace=pwrite64,fdatasync,fsync,/rename");
+    await during();
+    return (await tracing.end()).filter((line) => line.includes(box.spool));
+  };
+  assert.deepEqual(await writes(() => sleep(5000)), []);
+
+  const logger = launch(t, ["logger", "-u", socket]);
+  const startedAt = performance.now();
+  const calls = await writes(async () => {
+    for (const line of numbered(1000)) await sleep(4, logger.child.stdin.write(`${line}\n`));
+    await box.expect(numbered(1000));
+  });
+  const syncs = calls.filter((line) => /fdatasync.*\.logjet>/.test(line)).length;
+  assert.ok(syncs >= 2 && syncs <= 2 + (performance.now() - startedAt) / 750, `${syncs} syncs`);
+});

@@ -1,0 +1,234 @@
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { numbered, scratch, until } from "../support/basics.ts";
+import { httpCollector } from "../support/collector.ts";
+import { ljd, relay, writeConfig } from "../support/ljd.ts";
+import { attributes, decode, encode, metrics } from "../support/otlp.ts";
+
+async function tried(keys, lines, ...args) {
+  const input = [lines].flat().join("\n");
+  const result = await ljd(["try", "-c", writeConfig(keys), ...args], { input, env: { TZ: "UTC" } });
+  assert.equal(result.status, 0, result.stderr);
+  return result;
+}
+
+const filtered = async (filters, lines, input = {}) =>
+  (await tried({ inputs: [{ type: "stdin", ...input }], filters }, lines)).lines.map((line) => JSON.parse(line));
+
+const ACCESS = '10.0.0.7 - ann [04/Mar/2025:11:15:30 +0100] "GET /a?b=\\"c\\" HTTP/1.1" 404 12 "-" "curl/8"';
+const json = { parse: "json" };
+
+/** Filters, lines, the keys expected of each event, and the input's options. */
+const CASES = {
+  parse: [
+    [{ type: "parse", parser: "combined" }],
+    [ACCESS, "junk"],
+    [
+      { time: "2025-03-04T10:15:30Z", message: ACCESS },
+      { message: "junk", fields: undefined },
+    ],
+  ],
+  "regex with named groups": [
+    [{ type: "regex", regex: "(?<host>\\w+) t=(?<t>\\S+) (?<id>\\d+)", numbers: "t" }],
+    "van t=-3.5 007",
+    [{ host: "van", fields: { t: -3.5, id: "007" } }],
+  ],
+  "regex with a list of names": [
+    [{ type: "regex", regex: "(\\w+) (.*)", fields: ["who", "message"] }],
+    "ann left early",
+    [{ message: "left early", fields: { who: "ann" } }],
+  ],
+  delimited: [
+    [{ type: "delimited", delimiter: "|", columns: ["a", "__proto__"] }],
+    "1|2|3",
+    [{ fields: JSON.parse('{"a":"1","__proto__":"2","field_2":"3"}') }],
+  ],
+  json: [
+    [{ type: "json" }],
+    ['got {"n":1,"in":{"l":[true,null]}}', "got {oops"],
+    [{ fields: { n: 1, in: { l: [true, null] } } }, { fields: undefined }],
+  ],
+  timestamp: [
+    [{ type: "timestamp", field: "at", format: "DD/MM/YYYY HH:mm", timezone: "Europe/Oslo" }],
+    '{"at":"04/07/2025 12:15"}',
+    [{ time: "2025-07-04T10:15:00Z" }],
+    json,
+  ],
+  severity: [
+    [{ type: "severity", field: "l", map: { 50: "error" } }],
+    ['{"l":"WARNING"}', '{"l":50}', '{"l":"odd"}'],
+    [{ severityNumber: 13 }, { severityNumber: 17 }, { severityNumber: undefined }],
+    json,
+  ],
+  keep: [
+    [{ type: "keep", when: { any: [{ "severity-at-least": "error" }, { in: { n: [1, 2] }, not: { exists: "x" } }] } }],
+    ['{"msg":"a","level":"fatal"}', '{"msg":"b","n":2}', '{"msg":"c","n":2,"x":0}', '{"msg":"d"}'],
+    [{ message: "a" }, { message: "b" }],
+    json,
+  ],
+  drop: [
+    [{ type: "drop", when: { tag: "web.*", equals: { status: 404 } } }],
+    [ACCESS, "junk"],
+    [{ message: "junk" }],
+    { parse: "combined", tag: "web.access" },
+  ],
+  set: [
+    [
+      {
+        type: "set",
+        fields: { n: 4, on: "#{@hostname}", year: "#{time:%Y}", what: "#{status}!", none: "#{absent}", service: "web" },
+      },
+      { type: "remove", fields: ["ip", "user", "request", "status", "bytes_sent", "referer", "user_agent"] },
+    ],
+    ACCESS,
+    [{ service: "web", fields: { n: 4, on: hostname(), year: "2025", what: "404!" } }],
+    { parse: "combined" },
+  ],
+  replace: [
+    [{ type: "replace", regex: "(pin=)\\d+", with: "$1***", field: "*" }],
+    '{"msg":"pin=1 pin=22","in":{"l":["pin=3"]},"n":1}',
+    [{ message: "pin=*** pin=***", fields: { in: { l: ["pin=***"] }, n: 1 } }],
+    json,
+  ],
+  split: [[{ type: "split", delimiter: ";" }], "a;;b", [{ message: "a" }, { message: "b" }]],
+  multiline: [
+    [{ type: "multiline", start: "^\\S" }],
+    ["a", " 1", "b", " 2"],
+    [{ message: "a\n 1" }, { message: "b\n 2" }],
+  ],
+  "syslog-priority": [
+    [{ type: "syslog-priority", field: "p" }],
+    '{"p":163}',
+    [{ severityNumber: 17, fields: { p: 163, syslog_facility: "local4", syslog_severity: "error" } }],
+    json,
+  ],
+  "reverse-dns": [
+    [
+      { type: "regex", regex: "(?<host>.*)" },
+      { type: "reverse-dns", timeout: "60s", short: true },
+    ],
+    ["127.0.0.1", "gw7"],
+    [{ host: "localhost" }, { host: "gw7" }],
+  ],
+  when: [
+    [{ type: "set", fields: { hot: true }, when: { matches: { message: "^t=9" } } }],
+    ["t=91", "t=19"],
+    [{ fields: { hot: true } }, { fields: undefined }],
+  ],
+};
+
+for (const [name, [filters, lines, expected, input]] of Object.entries(CASES)) {
+  test(name, async () => {
+    const events = await filtered(filters, lines, input);
+    const asked = (event, index) =>
+      Object.fromEntries(Object.keys(expected[index] ?? event).map((key) => [key, event[key]]));
+    assert.deepEqual(events.map(asked), expected);
+  });
+}
+
+test("a regex that backtracks is stopped: the event goes on, but a replace blanks its target", async () => {
+  const [regex, line] = ["^(a+)+\\1$", `${"a".repeat(60)}! secret`];
+  const keys = (filter) => ({ filters: [filter] });
+  const passed = await tried(keys({ type: "regex", regex, fields: "x" }), [line, "aa"], "--format", "#{message} #{x}");
+  assert.deepEqual(passed.lines, [`${line} `, "aa a"]);
+  assert.match(passed.stderr, /regex/);
+  const blanked = await tried(keys({ type: "replace", regex }), [line, "fine"], "--format", "[#{message}]");
+  assert.deepEqual(blanked.lines, ["[]", "[fine]"]);
+});
+
+test("try uses the named input and a pattern file, and prints each format", async () => {
+  const directory = scratch();
+  const pattern = {
+    regex: "^(\\S+ \\S+) (\\d+) (.*)$",
+    fields: "timestamp,n,message",
+    date_format: "YYYY-MM-DD HH:mm",
+  };
+  writeFileSync(join(directory, "pump"), `\ufeff${JSON.stringify(pattern, null, 1).replaceAll("\n", "\r\n")}`);
+  const keys = {
+    "patterns.dirs": [directory],
+    inputs: [{ type: "syslog" }, { type: "stdin", name: "pump", parse: "pump", tag: "p" }],
+  };
+  const print = async (format) =>
+    (await tried(keys, "2025-03-04 10:15 3 dry", "--input", "pump", "--format", format)).lines[0];
+  const time = "2025-03-04T10:15:00Z";
+  assert.deepEqual(JSON.parse(await print("json")), { time, message: "dry", tag: "p", fields: { n: 3 } });
+  assert.deepEqual(JSON.parse(await print("flat")), { time, message: "dry", tag: "p", n: 3 });
+  const logstash = JSON.parse(await print("logstash"));
+  assert.deepEqual([logstash["@message"], logstash["@type"], logstash["@fields"]], ["dry", "p", { n: 3 }]);
+  assert.match(await print("fluentd"), /^2025-03-04T10:15:00.*\tp\t\{.*"n":3/);
+  assert.equal(await print("#{tag}/#{n}"), "p/3");
+  assert.match((await ljd(["try", "-c", writeConfig(keys), "--input", "pum"])).stderr, /those that do: syslog, pump/);
+});
+
+test("filters apply to OTLP logs before the store, keep all that they do not touch, and pass metrics by", async (t) => {
+  const collector = await httpCollector(t);
+  const filters = [
+    { type: "replace", regex: "hunter2", with: "***" },
+    { type: "drop", when: { equals: { message: "noise" } } },
+  ];
+  const box = relay(t, { filters, sinks: [{ type: "otlp", url: collector.url }] });
+  await box.start();
+  const request = (...bodies) => ({
+    resourceLogs: [
+      {
+        resource: {
+          attributes: attributes({ zone: "a", "service.name": "till", "host.name": "gw7" }),
+          droppedAttributesCount: 1,
+        },
+        schemaUrl: "urn:resource",
+        scopeLogs: [
+          {
+            scope: { name: "lib", version: "2", attributes: attributes({ s: "t" }) },
+            schemaUrl: "urn:scope",
+            logRecords: bodies.map((stringValue) => ({
+              timeUnixNano: "1741083330000000001",
+              observedTimeUnixNano: "5",
+              severityNumber: 14,
+              severityText: "Odd",
+              body: { stringValue },
+              attributes: [
+                { key: "b", value: { bytesValue: Buffer.from([0, 255]) } },
+                { key: "d", value: { doubleValue: 2 } },
+                { key: "i", value: { intValue: "-9223372036854775808" } },
+              ],
+              droppedAttributesCount: 3,
+              flags: 1,
+              traceId: Buffer.alloc(16, 1),
+              spanId: Buffer.alloc(8, 2),
+              eventName: "login",
+            })),
+          },
+        ],
+      },
+    ],
+  });
+  await box.store(encode("logs", request("noise")), encode("logs", request("noise", "pw hunter2")));
+  await box.post(metrics("m"), { signal: "metrics" });
+  await Promise.all([collector.expect(["pw ***"]), collector.expect(["m"], "metrics")]);
+  const normal = (bytes) => {
+    const decoded = decode("logs", bytes);
+    decoded.resourceLogs[0].resource.attributes.sort((a, b) => a.key.localeCompare(b.key));
+    return decoded;
+  };
+  assert.deepEqual(
+    normal(collector.requests.find(({ signal }) => signal === "logs").body),
+    normal(encode("logs", request("pw ***"))),
+  );
+});
+
+test("when gives each sink its own events", async (t) => {
+  const [all, alarms] = [await httpCollector(t), await httpCollector(t)];
+  const sinks = [
+    { name: "all", type: "otlp", url: all.url },
+    { name: "alarms", type: "otlp", url: alarms.url, when: { matches: { message: "7$" } } },
+    { type: "null" },
+    { type: "stdout", format: "#{message}", when: { equals: { message: "line 3" } } },
+  ];
+  const daemon = await relay(t, { inputs: [{ type: "stdin" }], sinks }).start();
+  daemon.child.stdin.end(numbered(20).join("\n"));
+  await Promise.all([all.expect(numbered(20)), alarms.expect(["line 7", "line 17"]), until(() => daemon.stdout)]);
+  assert.deepEqual([await daemon.exited, daemon.stdout], [0, "line 3\n"]);
+});

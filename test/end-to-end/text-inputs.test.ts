@@ -1,0 +1,155 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { createSocket } from "node:dgram";
+import fs from "node:fs";
+import { connect } from "node:net";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { comparable, SYSLOG_CASES } from "../plugins/cases.ts";
+import { freeAddress, HOST, noise, numbered, portOf, scratch, sleep, until } from "../support/basics.ts";
+import { httpCollector } from "../support/collector.ts";
+import { ljd, runProgram, writeConfig } from "../support/ljd.ts";
+import { textRelay, UTC } from "../support/text-relay.ts";
+import { openSocket, sendAndClose } from "../support/wire.ts";
+
+function udpSender(t, address) {
+  const socket = createSocket("udp4");
+  t.after(() => socket.close());
+  return (text) => new Promise((resolve) => socket.send(text, portOf(address), HOST, resolve));
+}
+
+test("syslog reads every dialect over UDP and TCP, and both framings a byte at a time", async (t) => {
+  const address = freeAddress();
+  const inputs = ["udp", "tcp"].map((name) => ({ type: "syslog", name, listen: `${name}://${address}` }));
+  const box = textRelay(t, undefined, { inputs });
+  await box.start(UTC);
+  const send = udpSender(t, address);
+  for (const [line] of SYSLOG_CASES) await send(`${line}\n`);
+  await box.events(SYSLOG_CASES.length);
+  await sendAndClose(address, SYSLOG_CASES.map(([line]) => line).join("\r\n"));
+  const expected = [...SYSLOG_CASES, ...SYSLOG_CASES].map(([, event]) => event);
+  const events = await box.events(expected.length);
+  assert.deepEqual(
+    events.map((event, index) => comparable(event, expected[index], "127.0.0.1")),
+    expected,
+  );
+
+  const socket = (await openSocket(t, address)).setNoDelay();
+  for (const byte of Buffer.from("29 <14>1 - gw7 app - - - one\ntwo27 <14>1 - gw7 app - - - café"))
+    await sleep(1, socket.write(Buffer.from([byte])));
+  assert.deepEqual(
+    (await box.events(expected.length + 2)).slice(-2).map(({ message }) => message),
+    ["one\ntwo", "café"],
+  );
+});
+
+test("syslog never replaces a Unix socket that is served, and does replace a dead one", async (t) => {
+  const path = join(scratch(), "log");
+  const [first, second] = [1, 2].map(() => textRelay(t, { type: "syslog", listen: `unix://${path}` }));
+  const daemon = await first.start();
+  const refused = await second.run();
+  assert.notEqual(refused.status, 0);
+  assert.match(refused.stderr, /in use|another/);
+  await runProgram(["logger", "-u", path, "-t", "door", "first"]);
+  const [{ host, service, message }] = await first.events(1);
+  assert.deepEqual([host, service, message], [hostname(), "door", "first"]);
+  await daemon.stop("SIGKILL");
+  await second.start();
+  await runProgram(["logger", "-u", path, "second"]);
+  await second.expect(["second"]);
+});
+
+test("with a full store, a writer to the syslog socket never blocks, and what is shed is counted", async (t) => {
+  const collector = await httpCollector(t, { down: true });
+  const path = join(scratch(), "log");
+  const keys = { "file.max-total": "1MiB", sinks: [{ type: "otlp", url: collector.url }] };
+  const box = textRelay(t, { type: "syslog", listen: `unix://${path}` }, keys);
+  const daemon = await box.start();
+  const lines = numbered(5000).map((_, index) => noise(900, index));
+  assert.equal((await runProgram(["logger", "-u", path], { input: `${lines.join("\n")}\n` })).status, 0);
+  await daemon.untilLogged(/lost|shed/);
+  await daemon.stop();
+  const shed = daemon.logged(/lost|shed/).map((line) => Number(/(\d[\d,]*) /.exec(line)[1].replaceAll(",", "")));
+  const total = shed.reduce((sum, count) => sum + count, (await box.messages()).length);
+  assert.equal(total, 5000, daemon.stderr);
+});
+
+test("socket takes a line or a datagram each, with a parser", async (t) => {
+  const [address, path] = [freeAddress(), join(scratch(), "lines")];
+  const inputs = [`udp://${address}`, `tcp://${address}`, `unix://${path}`].map((listen) => ({
+    type: "socket",
+    name: listen.split(":")[0],
+    tag: listen.split(":")[0],
+    listen,
+    parse: "json",
+  }));
+  const box = textRelay(t, undefined, { inputs });
+  await box.start();
+  await udpSender(t, address)("two\nlines");
+  await box.events(1);
+  await sendAndClose(address, '{"msg":"hot","level":"warn","__proto__":{"a":1}}\nno ending');
+  await box.events(3);
+
+  connect(path).end("local\n");
+  const events = await box.events(4);
+  assert.deepEqual(
+    events.map(({ tag, message }) => [tag, message]),
+    [
+      ["udp", "two\nlines"],
+      ["tcp", "hot"],
+      ["tcp", "no ending"],
+      ["unix", "local"],
+    ],
+  );
+  assert.deepEqual([events[1].severityNumber, Object.entries(events[1].fields)], [13, [["__proto__", { a: 1 }]]]);
+});
+
+test("stdin alone delivers everything and exits", async (t) => {
+  const collector = await httpCollector(t);
+  const keys = { "file.path": scratch(), inputs: [{ type: "stdin" }], sinks: [{ type: "otlp", url: collector.url }] };
+  const lines = numbered(20_000);
+  const { status, stderr } = await ljd(["-c", writeConfig(keys)], { input: lines.join("\n") });
+  assert.equal(status, 0, stderr);
+  assert.deepEqual(collector.texts(), lines);
+});
+
+test("exec passes arguments as they are, starts its program again, and ends it on a stop", async (t) => {
+  const marker = join(scratch(), "ran");
+  const script = 'if [ -e "$1" ]; then echo $$; exec sleep 600; fi; touch "$1"; echo "$2"; echo no modem >&2; exit 3';
+  const box = textRelay(t, { type: "exec", command: ["sh", "-c", script, "sh", marker, "$(id); *"] });
+  const daemon = await box.start();
+  const [first, second] = await box.events(2);
+  assert.equal(first.message, "$(id); *");
+  assert.equal(daemon.logged(/status 3 \(no modem\)/).length, 1, daemon.stderr);
+  assert.equal(await daemon.stop(), 0);
+  await until(() => !fs.existsSync(`/proc/${second.message}/fd/1`));
+});
+
+test("kmsg resumes by sequence, and counts what the ring overwrote", async (t) => {
+  const path = join(scratch(), "kmsg");
+  execFileSync("mkfifo", [path]);
+  const ring = fs.openSync(path, "r+");
+  t.after(() => fs.closeSync(ring));
+  const box = textRelay(t, { type: "kmsg", path });
+  const first = await box.start();
+  const records = "6,1,1000,-;booted\n3,2,2000,-;usb: bad\\x20cable\n SUBSYSTEM=usb\n";
+  fs.writeSync(ring, records);
+  const [, { severityNumber, service }] = await box.events(2);
+  assert.deepEqual([severityNumber, service], [17, "kernel"]);
+  await first.stop();
+  const second = await box.start();
+  fs.writeSync(ring, `${records}6,7,3000,-;later\n`);
+  await box.expect(["booted", "usb: bad cable", "later"]);
+  await second.untilLogged(/4 .*overwrote/);
+});
+
+test("control characters in a log do not reach the terminal", async (t) => {
+  const box = textRelay(t, { type: "stdin" });
+  await ljd(["-c", box.config], { input: "a\x1b]0;title\x07\x1b[2J\u009b1m\rb\n" });
+  for (const args of [[], ["--json"]]) {
+    const { stdout } = await box.run("cat", ...args);
+    assert.match(stdout, /title/);
+    assert.doesNotMatch(stdout.trimEnd(), /\p{Cc}/u);
+  }
+});

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import net from "node:net";
 import { DELIMITED, skipValue, tag } from "../src/otlp/protobuf.ts";
 import { addon } from "../src/system/addon.ts";
 import { ByteReader } from "../src/system/bytes.ts";
@@ -28,9 +29,10 @@ export function countInto(count: Count, message: ByteReader, level = 0): Count {
   return count;
 }
 
-/** An OTLP/HTTP collector that only counts. */
+/** An OTLP/HTTP collector that only counts. At `lineAddress` it counts lines. */
 export class Destination {
   readonly address = freeAddress();
+  readonly lineAddress = freeAddress();
   records = 0;
   checksum = 0;
   readonly #server = createServer((request, response) => {
@@ -43,11 +45,21 @@ export class Destination {
     });
   });
 
+  readonly #lineServer = net.createServer((socket) =>
+    socket
+      .on("error", () => {})
+      .on("data", (chunk) => {
+        for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) this.records++;
+      }),
+  );
+
   async up() {
+    await once(this.#lineServer.listen(portOf(this.lineAddress), HOST), "listening");
     await once(this.#server.listen(portOf(this.address), HOST), "listening");
   }
 
   close() {
+    this.#lineServer.close();
     this.#server.close().closeAllConnections();
   }
 }

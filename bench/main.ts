@@ -5,10 +5,12 @@ import { parseArgs } from "node:util";
 import type { Contender } from "./contenders/contender.ts";
 import { fluentBit } from "./contenders/fluent-bit.ts";
 import { logjet } from "./contenders/logjet.ts";
+import { rsyslog } from "./contenders/rsyslog.ts";
 import { loadCorpus } from "./corpus.ts";
 import { drainTrial, fleetTrial, latencyTrial } from "./replay-trials.ts";
-import { backlogTrial, diskTrial, type Figures, relayTrial } from "./trial.ts";
+import { backlogTrial, diskTrial, type Figures, idleFilesTrial, lossTrial, relayTrial } from "./trial.ts";
 import { GRPC_BATCHES, HTTP_BATCHES, HTTP_SINGLES } from "./works/otlp.ts";
+import { ACCESS_LOG, SYSLOG_TCP, SYSLOG_UDP } from "./works/text.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -24,7 +26,7 @@ const corpus = loadCorpus(values.corpus ?? positionals[0]);
 const scale = Number(values.scale);
 
 const isInstalled = ({ program }: Contender) => spawnSync("sh", ["-c", 'command -v "$1"', "-", program]).status === 0;
-const rivals = values.alone ? [] : [fluentBit].filter(isInstalled);
+const rivals = values.alone ? [] : [fluentBit, rsyslog].filter(isInstalled);
 
 interface Trial {
   name: string;
@@ -34,10 +36,12 @@ interface Trial {
 }
 
 const TRIALS: Trial[] = [
-  ...[HTTP_BATCHES, GRPC_BATCHES, HTTP_SINGLES].map((work) => ({
+  ...[HTTP_BATCHES, GRPC_BATCHES, HTTP_SINGLES, SYSLOG_TCP, ACCESS_LOG].map((work) => ({
     name: work.name,
     run: (contender) => relayTrial(contender, work, corpus, Math.ceil((work.records * scale) / 100) * 100),
   })),
+  { name: SYSLOG_UDP.name, run: (contender) => lossTrial(contender, SYSLOG_UDP, corpus, SYSLOG_UDP.records * scale) },
+  { name: "1,000 idle tailed files", run: (contender) => idleFilesTrial(contender, ACCESS_LOG, 1000, 20 * scale) },
   ...[HTTP_BATCHES, HTTP_SINGLES].map((work) => ({
     name: `Disk: ${work.name}`,
     run: (contender) => diskTrial(contender, work, corpus),

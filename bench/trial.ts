@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { freeAddress, scratch, sleep, until } from "../test/support/basics.ts";
 import { launch } from "../test/support/ljd.ts";
@@ -26,7 +26,13 @@ async function staged(
 ): Promise<Figures | undefined> {
   const directory = scratch();
   const destination = new Destination();
-  const site = { directory, spool: join(directory, "spool"), listen: freeAddress(), destination: destination.address };
+  const site = {
+    directory,
+    spool: join(directory, "spool"),
+    listen: freeAddress(),
+    destination: destination.address,
+    lineDestination: destination.lineAddress,
+  };
   const args = contender.prepare(work.input, site);
   if (!args) return undefined;
   let running;
@@ -69,6 +75,35 @@ export function relayTrial(contender: Contender, work: Work, corpus: Line[], rec
     // Deleting what was delivered is part of the work.
     await sleep(SETTLE_MS);
     return { "CPU s per million": ((cpuSeconds(pid) - cpuBefore) * 1e6) / records, "idle MiB": idle, "peak MiB": peak };
+  });
+}
+
+/** For a transport that cannot make its sender wait. */
+export function lossTrial(contender: Contender, work: Work, corpus: Line[], records: number) {
+  return staged(contender, work, async ({ site, destination, start }) => {
+    await destination.up();
+    const { pid } = await start();
+    const cpuBefore = cpuSeconds(pid);
+    const peak = await peakMiB(pid, () => work.send(site, corpus, records));
+    await sleep(2 * SETTLE_MS);
+    return {
+      lost: records - destination.records,
+      "CPU s per million": ((cpuSeconds(pid) - cpuBefore) * 1e6) / records,
+      "peak MiB": peak,
+    };
+  });
+}
+
+export function idleFilesTrial(contender: Contender, work: Work, files: number, seconds: number) {
+  return staged(contender, work, async ({ site, destination, start }) => {
+    for (let index = 0; index < files; index++) writeFileSync(join(site.directory, `${index}.log`), `file ${index}\n`);
+    await destination.up();
+    const { pid } = await start();
+    await allArrive(destination, files);
+    await sleep(SETTLE_MS);
+    const cpuBefore = cpuSeconds(pid);
+    await sleep(seconds * 1000);
+    return { "% of a core": ((cpuSeconds(pid) - cpuBefore) * 100) / seconds, MiB: anonymousMiB(pid) };
   });
 }
 

@@ -6,7 +6,16 @@ export const logjet: Contender = {
   name: "logjet",
   program: LJD[0],
   prepare(input, { directory, spool, listen, destination }) {
-    const keys = { "file.path": spool, inputs: [{ type: input, listen }], sinks: [{ type: "otlp", url: destination }] };
+    const inputs = {
+      "syslog-tcp": { type: "syslog", listen: `tcp://${listen}` },
+      "syslog-udp": { type: "syslog", listen: `udp://${listen}` },
+      tail: { type: "tail", paths: [`${directory}/*.log`], parse: "combined" },
+    };
+    const keys = {
+      "file.path": spool,
+      inputs: [inputs[input] ?? { type: input, listen }],
+      sinks: [{ type: "otlp", url: destination }],
+    };
     return [...LJD.slice(1), "-c", writeConfig(keys, directory)];
   },
 };

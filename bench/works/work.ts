@@ -6,6 +6,8 @@ export interface Site {
   spool: string;
   listen: string;
   destination: string;
+  /** For a contender that sends lines of text, not OTLP. */
+  lineDestination: string;
 }
 
 export interface Work {

@@ -1,0 +1,80 @@
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import { appendFile } from "node:fs/promises";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { HOST, portOf, seededRandom, sleep } from "../../test/support/basics.ts";
+import type { Line } from "../corpus.ts";
+import type { Work } from "./work.ts";
+
+const LINES_A_WRITE = 100;
+const UDP_RATE = 20_000;
+
+/** Twenty lines a second. */
+const dateOf = (index: number) => new Date(Date.now() - 86_400_000 + index * 50).toUTCString().split(" ");
+
+function syslogLines(corpus: Line[]): string[] {
+  return corpus.map(({ text }, index) => {
+    const [, day, month, , time] = dateOf(index);
+    return `<30>${month} ${day} ${time} gw7 worker[${200 + (Math.floor(index / 50) % 9)}]: ${text}\n`;
+  });
+}
+
+function accessLines(): string[] {
+  const random = seededRandom(1);
+  const below = (limit: number) => Math.floor(random() * limit);
+  const agents = ["curl/8.5.0", "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"];
+  return Array.from({ length: 8000 }, (_, index) => {
+    const [, day, month, year, time] = dateOf(index);
+    const request = `GET /api/orders/${below(90_000)}?page=${below(9)} HTTP/1.1`;
+    return `192.0.2.${below(255)} - - [${day}/${month}/${year}:${time} +0000] "${request}" ${below(20) ? 200 : 404} ${below(50_000)} "https://shop.example/" "${agents[below(2)]}"\n`;
+  });
+}
+
+function* writesOf(lines: string[], total: number): Generator<Buffer> {
+  const writes = Array.from({ length: Math.floor(lines.length / LINES_A_WRITE) }, (_, index) =>
+    Buffer.from(lines.slice(index * LINES_A_WRITE, (index + 1) * LINES_A_WRITE).join("")),
+  );
+  for (let index = 0; index * LINES_A_WRITE < total; index++) yield writes[index % writes.length];
+}
+
+export const SYSLOG_TCP: Work = {
+  name: "Syslog over TCP",
+  input: "syslog-tcp",
+  records: 1_000_000,
+  async send({ listen }, corpus, total) {
+    const socket = connect(portOf(listen), HOST);
+    for (const bytes of writesOf(syslogLines(corpus), total)) if (!socket.write(bytes)) await once(socket, "drain");
+    await once(socket.end(), "finish");
+  },
+};
+
+export const SYSLOG_UDP: Work = {
+  name: "Syslog over UDP, 20,000 a second",
+  input: "syslog-udp",
+  records: 300_000,
+  async send({ listen }, corpus, total) {
+    const lines = syslogLines(corpus);
+    const socket = createSocket("udp4");
+    socket.connect(portOf(listen), HOST);
+    await once(socket, "connect");
+    let startedAt = performance.now();
+    for (let sent = 0; sent < total; await sleep(1)) {
+      // A sender that was held up does not make up for it in one burst.
+      startedAt = Math.max(startedAt, performance.now() - (sent / UDP_RATE) * 1000 - 5);
+      const due = Math.min(total, ((performance.now() - startedAt) / 1000) * UDP_RATE);
+      for (; sent < due; sent++) socket.send(lines[sent % lines.length]);
+    }
+    await sleep(100);
+    socket.close();
+  },
+};
+
+export const ACCESS_LOG: Work = {
+  name: "Tail and parse a combined access log",
+  input: "tail",
+  records: 1_000_000,
+  async send({ directory }, _, total) {
+    await appendFile(join(directory, "access.log"), writesOf(accessLines(), total));
+  },
+};

@@ -81,6 +81,13 @@ export class ByteReader {
   }
 }
 
+/** Up to this length, a loop here is quicker than a call into the runtime. */
+const SHORT_TEXT = 40;
+
+/** Turns a bigint into bytes without allocating. Every processor that we run on is little-endian. */
+const WORD = new BigUint64Array(1);
+const WORD_BYTES = new Uint8Array(WORD.buffer);
+
 export class ByteWriter {
   /** Replaced when it grows, so take it anew after each write. */
   bytes: Buffer;
@@ -115,12 +122,14 @@ export class ByteWriter {
 
   varint(value: number): this {
     let rest = value;
-    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.byte((rest % 0x80) | 0x80);
+    // The low bits survive the conversion to 32 bits that `&` makes.
+    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.byte((rest & 0x7f) | 0x80);
     return this.byte(rest);
   }
 
   /** A negative value is written in two's complement, as protobuf's int64 is. */
   bigVarint(value: bigint): this {
+    if (value >= 0n && value < 0x4000_0000n) return this.varint(Number(value));
     let rest = BigInt.asUintN(64, value);
     for (; rest > Number.MAX_SAFE_INTEGER; rest >>= 7n) this.byte(Number(rest & 0x7fn) | 0x80);
     return this.varint(Number(rest));
@@ -138,7 +147,9 @@ export class ByteWriter {
 
   uint64(value: bigint): this {
     const at = this.reserve(8);
-    this.bytes.writeBigUInt64LE(BigInt.asUintN(64, value), at);
+    const { bytes } = this;
+    WORD[0] = value;
+    for (let index = 0; index < 8; index++) bytes[at + index] = WORD_BYTES[index] as number;
     return this;
   }
 
@@ -160,9 +171,18 @@ export class ByteWriter {
 
   /** Length-prefixed UTF-8. */
   text(value: string): this {
-    const start = this.begin();
-    this.reserve(value.length * 3);
-    this.length = start + this.bytes.write(value, start);
+    const { length } = value;
+    const start = this.reserve(1 + length * 3) + 1;
+    const { bytes } = this;
+    let copied = 0;
+    if (length <= SHORT_TEXT) {
+      for (; copied < length; copied++) {
+        const code = value.charCodeAt(copied);
+        if (code >= 0x80) break;
+        bytes[start + copied] = code;
+      }
+    }
+    this.length = start + (copied === length ? length : bytes.write(value, start));
     return this.finish(start);
   }
 

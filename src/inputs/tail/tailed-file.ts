@@ -1,10 +1,10 @@
 import { closeSync, type FSWatcher, fstatSync, readSync, watch } from "node:fs";
 import { addon } from "../../system/addon.ts";
 import { monotonicMs } from "../../system/clock.ts";
-import type { TextReader, TextStream } from "../text/reader.ts";
+import { SLICE_BYTES, type TextReader, type TextStream } from "../text/reader.ts";
 import { bytesAt, holds, type Mark, markAfter, SAMPLE_BYTES } from "./mark.ts";
 
-const chunk = Buffer.allocUnsafeSlow(64 * 1024);
+const chunk = Buffer.allocUnsafeSlow(SLICE_BYTES);
 
 /** What is saved about a file. */
 export interface Place {

@@ -28,7 +28,7 @@ export async function listenForLines(
   const server = await new StreamServer(context, (socket) => {
     const stream = reader.stream({ remote: isFromAnotherHost(socket), host: senderOf(socket), syslogFraming });
     return {
-      push: (bytes) => stream.write(bytes),
+      push: (bytes) => stream.writeInSlices(bytes),
       unfinishedBytes: () => stream.lines.heldBytes,
       end: () => stream.end(),
     };

@@ -12,6 +12,9 @@ import { parserName, parserNamed, parsing } from "../../parsers/index.ts";
 import { LineSplitter, type OnLine } from "../../protocols/lines.ts";
 import { nanosecondsOf } from "../../system/clock.ts";
 
+/** The events of this much text are stored before the garbage collector has to move them. */
+export const SLICE_BYTES = 16 * KIB;
+
 export const TEXT_OPTIONS = {
   tag: optional(text, "For conditions and templates."),
   parse: optional(parserName, "A line that does not parse is kept whole."),
@@ -104,6 +107,10 @@ export class TextStream {
   /** `bytes` may be reused as soon as this returns. It resolves when there is room for more. */
   write(bytes: Buffer, stored?: Resumption["stored"]): Promise<void> {
     return this.#send((onLine) => this.lines.push(bytes, onLine), stored);
+  }
+
+  async writeInSlices(bytes: Buffer): Promise<void> {
+    for (let at = 0; at < bytes.length; at += SLICE_BYTES) await this.write(bytes.subarray(at, at + SLICE_BYTES));
   }
 
   /** No more will come, so what is unfinished is whole. */

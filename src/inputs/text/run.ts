@@ -39,7 +39,7 @@ export function runReading(
 export async function pump(source: Readable, stream: TextStream): Promise<void> {
   const reader = new FrameReader(source);
   try {
-    for (let bytes = await reader.chunk(); bytes; bytes = await reader.chunk()) await stream.write(bytes);
+    for (let bytes = await reader.chunk(); bytes; bytes = await reader.chunk()) await stream.writeInSlices(bytes);
   } finally {
     await stream.end();
   }

@@ -8,6 +8,7 @@ import { logjet } from "./contenders/logjet.ts";
 import { loadCorpus } from "./corpus.ts";
 import { drainTrial, fleetTrial, latencyTrial } from "./replay-trials.ts";
 import { backlogTrial, diskTrial, type Figures, relayTrial } from "./trial.ts";
+import { vmTrial } from "./vm-trial.ts";
 import { GRPC_BATCHES, HTTP_BATCHES, HTTP_SINGLES } from "./works/otlp.ts";
 
 const { values, positionals } = parseArgs({
@@ -50,6 +51,7 @@ const TRIALS: Trial[] = [
   { name: "Drain over a 100 ms round trip", run: () => drainTrial(corpus, 100_000 * scale), solo: true },
   { name: "From a request to a live replay client", run: () => latencyTrial(corpus, 5000 * scale), solo: true },
   { name: "One bridge, 200 appliances", run: () => fleetTrial(corpus, 200, 5000 * scale), solo: true },
+  { name: "armv7 VM", run: () => vmTrial(corpus, 100e6 * scale, 128), solo: true },
 ];
 
 const median = (numbers: number[]) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];

@@ -80,7 +80,7 @@ export class Machine {
   /** Runs a command as root and returns what it printed, or throws if it fails. Commands run one at a time, in order. */
   async shell(command: string): Promise<string> {
     this.#commands.write(`${Buffer.from(command).toString("base64")}\n`);
-    const { value: reply } = await this.#replies.next();
+    const { value: reply } = await this.#replies.next().catch(() => ({ value: undefined }));
     if (reply === undefined) throw new Error(`the VM stopped during \`${command}\`:\n${this.console}`);
     const [status, encoded = ""] = reply.split(" ");
     const output = Buffer.from(encoded, "base64").toString();

@@ -18,7 +18,8 @@ export async function buildBareExecutable(target: Target, output: string): Promi
   const cwd = target.workDirectory;
   await bundle(join(cwd, "ljd.cjs"));
   // The blob and its code cache suit only the runtime that made them.
-  const [program, ...args] = [...target.emulator, target.runtime, "--experimental-sea-config"];
+  // The cache follows V8's hash seed, which is otherwise random. The executable still draws its own at each start.
+  const [program, ...args] = [...target.emulator, target.runtime, "--random-seed=1", "--experimental-sea-config"];
   await run(program, [...args, join(ROOT, "sea-config.json")], { cwd });
 
   // Stripping after the injection breaks the file on arm64.

@@ -92,8 +92,10 @@ export class Tree {
   }
 }
 
+export function entriesUnder(directory: string): string[] {
+  return readdirSync(directory, { recursive: true, encoding: "utf8" }).sort();
+}
+
 export function filesUnder(directory: string): string[] {
-  return readdirSync(directory, { recursive: true, encoding: "utf8" })
-    .filter((file) => lstatSync(join(directory, file)).isFile())
-    .sort();
+  return entriesUnder(directory).filter((file) => lstatSync(join(directory, file)).isFile());
 }

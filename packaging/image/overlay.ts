@@ -1,8 +1,9 @@
+import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import type { Binaries } from "../../cross/binaries.ts";
 import { licencesWithLibraries } from "../licences.ts";
-import { type Release, Tree, template, VERSION } from "../tree.ts";
+import { entriesUnder, type Release, Tree, template, VERSION } from "../tree.ts";
 
 /** It brings its own C library and a start-up file for each common init, so it suits any image. */
 export async function buildOverlay(binaries: Binaries, release: Release): Promise<void> {
@@ -28,5 +29,12 @@ export async function buildOverlay(binaries: Binaries, release: Release): Promis
       'u logjet - "logjet" /var/lib/logjet\nm logjet adm\nm logjet systemd-journal\n',
     )
     .write("usr/share/doc/logjet/LICENSES.txt.gz", gzipSync(await licencesWithLibraries(binaries)));
-  await tree.archive(join(release.directory, `logjet_${VERSION}_${name}_overlay.tar.gz`), release);
+  // An entry for a directory that the image has too would reset its mode, or replace it if it is a link.
+  const members = entriesUnder(tree.root).filter(
+    (path) => path.split("/").includes("logjet") || !lstatSync(join(tree.root, path)).isDirectory(),
+  );
+  await tree.archive(join(release.directory, `logjet_${VERSION}_${name}_overlay.tar.gz`), release, [
+    "--no-recursion",
+    ...members,
+  ]);
 }

@@ -7,7 +7,8 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 import { freeAddress, ROOT, scratch, until } from "./basics.ts";
 
-export const LJD = process.env.LJD?.split(" ") ?? [join(ROOT, "dist/ljd")];
+const BUILT = join(ROOT, "dist/ljd");
+export const LJD = process.env.LJD?.split(" ") ?? [BUILT];
 
 /** Starts any program, and ends it with the test. */
 export function launch(t, [program, ...args], options = {}) {
@@ -48,6 +49,13 @@ export async function runProgram(command, { input, ...options } = {}) {
   return { status, stdout: running.stdout, stderr: running.stderr, lines: running.stdout.split("\n").slice(0, -1) };
 }
 
+/** What a program prints. It must succeed. */
+export async function outputOf(command, options) {
+  const { status, stdout, stderr } = await runProgram(command, options);
+  if (status !== 0) throw new Error(`${command.join(" ")} ended with ${status}:\n${stdout}${stderr}`);
+  return stdout;
+}
+
 /** Runs a command to its end. */
 export const ljd = (args, options) => runProgram([...LJD, ...args], options);
 
@@ -57,8 +65,15 @@ export function writeConfig(keys, directory = scratch()) {
   return path;
 }
 
-export async function startDaemon(t, config, { args = [], wrapper = [], ...options } = {}) {
-  const daemon = launch(t, [...wrapper, ...LJD, "-c", config, ...args], options);
+/** What `cat` finds. This machine's own build reads it, since an emulated one takes seconds to start. */
+export async function storedMessages(...args) {
+  const { lines, stderr, status } = await runProgram([BUILT, "cat", "--json", ...args]);
+  if (status !== 0) throw new Error(stderr);
+  return lines.map((line) => JSON.parse(line).message);
+}
+
+export async function startDaemon(t, config, { args = [], wrapper = [], executable = LJD, ...options } = {}) {
+  const daemon = launch(t, [...wrapper, ...executable, "-c", config, ...args], options);
   await daemon.untilLogged(/ready$/);
   return daemon;
 }
@@ -85,11 +100,7 @@ export function relay(t, keys = {}) {
         if (status !== 200) throw new Error(`${status}: ${text}`);
       }
     },
-    async messages(...args) {
-      const { lines, stderr, status } = await ljd(["-c", config, "cat", "--json", ...args]);
-      if (status !== 0) throw new Error(stderr);
-      return lines.map((line) => JSON.parse(line).message);
-    },
+    messages: (...args) => storedMessages("-c", config, ...args),
   };
 }
 

@@ -1,0 +1,49 @@
+// Runs test/end-to-end against a released executable.
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { isNative } from "../../cross/architectures.ts";
+import { ROOT } from "./basics.ts";
+import { outputOf } from "./ljd.ts";
+import { stage } from "./release.ts";
+
+const SUITE = join(ROOT, "test/end-to-end");
+
+/** The tests that reach what differs between machines, by words of their names. The rest are too slow to emulate. */
+export const PORTABILITY_TESTS = {
+  "bridge.test.ts": ["sends all three signals to plain and TLS destinations", "drains a stop-and-wait listener"],
+  "commands.test.ts": ["segments lists in numeric order", "inspect lists records", "replay sends a spool"],
+  "otlp-delivery.test.ts": ["delivers all three signals over", "waits out an outage and a kill -9"],
+  "otlp-ingest.test.ts": ["takes protobuf and JSON", "gRPC takes all three signals"],
+  "plugins.test.ts": ["the syslog plugin reads every dialect", "the logcat plugin", "someone else's plugin"],
+  "spool.test.ts": ["lz4: a flipped byte", "zstd: a flipped byte", "none: a flipped byte", "exact in all 64 bits"],
+  "tls.test.ts": ["with mutual TLS admits only a good certificate"],
+  "wire.test.ts": ["by default it takes wire records"],
+};
+
+/** Declares a test for each file: the whole suite where the architecture is native, and `whenEmulated` elsewhere. */
+export function testEndToEnd(architecture, whenEmulated) {
+  const env = {
+    LJD: stage(architecture).join(" "),
+    LJD_CC: `${architecture.triplet}-gcc`,
+    // With it, the inner runner takes itself for a test file and runs nothing.
+    NODE_TEST_CONTEXT: undefined,
+  };
+  const everything = readdirSync(SUITE)
+    .filter((file) => file.endsWith(".test.ts"))
+    .map((file) => [file, []]);
+  for (const [file, names] of isNative(architecture) ? everything : Object.entries(whenEmulated)) {
+    test(`the ${architecture.name} executable passes ${names.length > 0 ? "its part of " : ""}${file}`, async () => {
+      const flags = [
+        "--import=tsx",
+        "--test",
+        "--test-reporter=tap",
+        ...names.map((name) => `--test-name-pattern=${name}`),
+      ];
+      const report = await outputOf([process.execPath, ...flags, join(SUITE, file)], { cwd: ROOT, env });
+      const passed = report.match(/^ *ok \d+ - (?!.*# SKIP).*/gm).join("\n");
+      for (const name of names) assert.match(passed, new RegExp(name), `no test in ${file} is named "${name}"`);
+    });
+  }
+}

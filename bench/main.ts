@@ -8,7 +8,7 @@ import { logjet } from "./contenders/logjet.ts";
 import { rsyslog } from "./contenders/rsyslog.ts";
 import { loadCorpus } from "./corpus.ts";
 import { drainTrial, fleetTrial, latencyTrial } from "./replay-trials.ts";
-import { backlogTrial, backlogTrial, diskTrial, diskTrial, type Figures, type Figures, idleFilesTrial, lossTrial, relayTrial, relayTrial } from "./trial.ts";
+import { backlogTrial, diskTrial, type Figures, idleFilesTrial, lossTrial, relayTrial } from "./trial.ts";
 import { vmTrial } from "./vm-trial.ts";
 import { GRPC_BATCHES, HTTP_BATCHES, HTTP_SINGLES } from "./works/otlp.ts";
 import { ACCESS_LOG, SYSLOG_TCP, SYSLOG_UDP } from "./works/text.ts";

@@ -7,7 +7,7 @@ import { buildPlugins } from "../build/plugins.ts";
 import { run } from "../build/run.ts";
 import type { Target } from "../build/target.ts";
 import type { Architecture } from "./architectures.ts";
-import { requireOldLibrariesSuffice, suitLargePages } from "./compatibility.ts";
+import { LARGEST_PAGE, requireOldLibrariesSuffice, suitLargePages } from "./compatibility.ts";
 import { runtimeLicence } from "./toolchain.ts";
 
 export const PRIVATE_LIBRARIES = "/usr/lib/logjet/glibc";
@@ -57,7 +57,9 @@ export async function buildBinaries(architecture: Architecture, target: Target, 
     "--set-rpath",
     PRIVATE_LIBRARIES,
   ];
-  await run("patchelf", ["--page-size", "65536", ...relink, "--output", selfContained, executable]);
+  // patchelf adds a page in front. The armv7 runtime starts at 64K, so one of that size would be at address 0.
+  const relinkedPage = architecture.name === "armv7" ? 16_384 : LARGEST_PAGE;
+  await run("patchelf", ["--page-size", String(relinkedPage), ...relink, "--output", selfContained, executable]);
   mkdirSync(privateLibraries, { recursive: true });
   for (const name of [architecture.loader, ...GLIBC_AND_FRIENDS]) {
     copyFileSync(
@@ -68,7 +70,7 @@ export async function buildBinaries(architecture: Architecture, target: Target, 
 
   for (const path of [executable, selfContained, addon, ...filesIn(join(libraries, "ingestors"), ".so")]) {
     await requireOldLibrariesSuffice(path);
-    if (architecture.name !== "x64") suitLargePages(path);
+    if (architecture.name !== "x64") suitLargePages(path, path === selfContained ? relinkedPage : LARGEST_PAGE);
   }
   for (const path of [executable, selfContained]) attach(path, addon);
   return binaries;

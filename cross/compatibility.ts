@@ -5,7 +5,11 @@ import { BuildError, run } from "../build/run.ts";
 /** What the runtimes themselves need. Debian 11 has all of it. */
 export const OLDEST_LIBRARIES: Record<string, string> = { GLIBC: "2.28", GLIBCXX: "3.4.26", CXXABI: "1.3.9" };
 
-const LARGEST_PAGE = 65_536;
+export const LARGEST_PAGE = 65_536;
+
+/** Kernels map nothing below `vm.mmap_min_addr`, though qemu-user does. */
+const LOWEST_ADDRESS = 0x8000;
+const ET_EXEC = 2;
 
 export async function requireOldLibrariesSuffice(path: string): Promise<void> {
   const symbols = await run("readelf", ["--dyn-syms", "-W", path]);
@@ -43,16 +47,18 @@ function loadsOf(elf: Buffer): Load[] {
     }));
 }
 
-/** Checks that the file loads under 4K, 16K and 64K pages, and makes its headers say so, which postject's do not. */
-export function suitLargePages(path: string): void {
+/** Checks that the file loads under pages of up to this size, and makes its headers say so, which postject's do not. */
+export function suitLargePages(path: string, page: number = LARGEST_PAGE): void {
   const elf = readFileSync(path);
-  let firstFreePage = 0;
+  let firstFreePage = elf.readUInt16LE(16) === ET_EXEC ? Math.ceil(LOWEST_ADDRESS / page) : 0;
   for (const { offset, address, memorySize, alignmentAt } of loadsOf(elf).sort((a, b) => a.address - b.address)) {
-    if ((address - offset) % LARGEST_PAGE !== 0 || Math.floor(address / LARGEST_PAGE) < firstFreePage) {
-      throw new BuildError(`${path} would not load with 64K pages: see its segment at 0x${address.toString(16)}`);
+    if ((address - offset) % page !== 0 || Math.floor(address / page) < firstFreePage) {
+      throw new BuildError(
+        `${path} would not load with ${page / 1024}K pages: see its segment at 0x${address.toString(16)}`,
+      );
     }
-    firstFreePage = Math.ceil((address + memorySize) / LARGEST_PAGE);
-    elf.writeUInt32LE(Math.max(LARGEST_PAGE, elf.readUInt32LE(alignmentAt)), alignmentAt);
+    firstFreePage = Math.ceil((address + memorySize) / page);
+    elf.writeUInt32LE(Math.max(page, elf.readUInt32LE(alignmentAt)), alignmentAt);
   }
   writeFileSync(path, elf);
 }

@@ -137,8 +137,10 @@ class Datagrams : public Napi::ObjectWrap<Datagrams> {
   void Add(const sockaddr_storage& sender, const char* bytes, const mmsghdr& message) {
     if (queued_.size() > kMaxQueuedBytes) return void(shed_++);
     char host[INET6_ADDRSTRLEN] = "";
-    if (sender.ss_family == AF_INET) inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in&>(sender).sin_addr, host, sizeof host);
-    if (sender.ss_family == AF_INET6) inet_ntop(AF_INET6, &reinterpret_cast<const sockaddr_in6&>(sender).sin6_addr, host, sizeof host);
+    if (sender.ss_family == AF_INET)
+      inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in&>(sender).sin_addr, host, sizeof host);
+    if (sender.ss_family == AF_INET6)
+      inet_ntop(AF_INET6, &reinterpret_cast<const sockaddr_in6&>(sender).sin6_addr, host, sizeof host);
     is_udp_ = *host != '\0';
     queued_.append(reinterpret_cast<const char*>(&message.msg_len), sizeof message.msg_len);
     queued_ += static_cast<char>((message.msg_hdr.msg_flags & MSG_TRUNC) != 0);
@@ -173,7 +175,8 @@ void ExportDatagrams(Napi::Env env, Napi::Object exports) {
   exports["connectDatagram"] = Napi::Function::New<OpenDatagramSocket<connect>>(env);
   exports["localPort"] = Napi::Function::New<LocalPort>(env);
   exports["whenReadable"] = Napi::Function::New<WhenReadable>(env);
-  exports["Datagrams"] = Datagrams::DefineClass(env, "Datagrams",
+  exports["Datagrams"] = Datagrams::DefineClass(
+      env, "Datagrams",
       {Datagrams::InstanceMethod<&Datagrams::Take>("take"), Datagrams::InstanceMethod<&Datagrams::Stop>("stop")});
 }
 

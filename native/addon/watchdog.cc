@@ -85,6 +85,8 @@ Napi::Value CallWithin(const Napi::CallbackInfo& info) {
 
 }  // namespace
 
-void ExportWatchdog(Napi::Env env, Napi::Object exports) { exports["callWithin"] = Napi::Function::New<CallWithin>(env); }
+void ExportWatchdog(Napi::Env env, Napi::Object exports) {
+  exports["callWithin"] = Napi::Function::New<CallWithin>(env);
+}
 
 }  // namespace logjet

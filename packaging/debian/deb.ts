@@ -21,7 +21,12 @@ export async function buildDeb(binaries: Binaries, release: Release): Promise<vo
     .addProgram(binaries, "system")
     .write(
       "etc/logjet.conf",
-      template("common/logjet.conf", { RESTART: "systemctl restart logjet", SPOOL: "/var/lib/logjet", CAP: "64MiB" }),
+      template("common/logjet.conf", {
+        RESTART: "systemctl restart logjet",
+        SPOOL: "/var/lib/logjet",
+        CAP: "64MiB",
+        SYSTEM_LOG: "- {type: journal}",
+      }),
     )
     .write("lib/systemd/system/logjet.service", template("common/logjet.service"))
     .copy("usr/include/logjet_ingest.h", join(ROOT, "native/include/logjet_ingest.h"))

@@ -13,6 +13,7 @@ export async function buildOverlay(binaries: Binaries, release: Release): Promis
     .write(
       "etc/logjet.conf",
       template("common/logjet.conf", {
+        SYSTEM_LOG: "#- {type: syslog, listen: unix:///dev/log}  # if the image has no syslog daemon",
         RESTART: "/etc/init.d/S60logjet restart",
         SPOOL: "/var/lib/logjet",
         CAP: "64MiB",

@@ -18,6 +18,9 @@ export const PORTABILITY_TESTS = {
   "otlp-ingest.test.ts": ["takes protobuf and JSON", "gRPC takes all three signals"],
   "plugins.test.ts": ["the syslog plugin reads every dialect", "the logcat plugin", "someone else's plugin"],
   "spool.test.ts": ["lz4: a flipped byte", "zstd: a flipped byte", "none: a flipped byte", "exact in all 64 bits"],
+  "tail.test.ts": ["a line past 5 GiB"],
+  "text-inputs.test.ts": ["syslog reads every dialect"],
+  "filters.test.ts": ["a regex that backtracks", "timestamp"],
   "tls.test.ts": ["with mutual TLS admits only a good certificate"],
   "wire.test.ts": ["by default it takes wire records"],
 };

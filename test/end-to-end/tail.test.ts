@@ -100,7 +100,10 @@ test("reads every generation that was rotated while it was down, oldest first", 
 
 test("half a line waits through a restart, and a bad byte, a BOM and CRLF come out clean", async (t) => {
   const box = tailRelay(t);
-  write(box.at(), Buffer.concat([Buffer.from("\ufefffirst\r\n\r\n"), Buffer.from("temp 21\xb0C ok\ndoor=", "latin1")]));
+  write(
+    box.at(),
+    Buffer.concat([Buffer.from("\ufefffirst\r\n \t\r\n"), Buffer.from("temp 21\xb0C ok\ndoor=", "latin1")]),
+  );
   const daemon = await box.start();
   await box.events(2);
   await daemon.stop();

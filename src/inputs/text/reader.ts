@@ -87,6 +87,8 @@ export class TextReader {
   }
 }
 
+const isBlank = (line: string): boolean => !(line.charCodeAt(0) > 0x20) && line.trim() === "";
+
 /** One file's or one connection's bytes. */
 export class TextStream {
   readonly channel: Channel;
@@ -125,7 +127,7 @@ export class TextStream {
     const now = reader.now();
     const events: Event[] = [];
     split((line, position, isCut) => {
-      if (line === "" && !keepsBlanks) return;
+      if (!keepsBlanks && isBlank(line)) return;
       const event = reader.eventOf(line, now);
       event.host = host;
       event.position = position;

@@ -7,6 +7,10 @@ import { cutToBytes } from "../system/text.ts";
 /** About a block. A larger record would compress no better, and cost more to damage. */
 const TARGET_BYTES = 60 * 1024;
 
+/** With room for the event that is tried and does not fit. */
+const BUFFER_BYTES = TARGET_BYTES + 16 * 1024;
+const MAX_SPARE = 10;
+
 export interface Packing {
   readonly maxBytes: number;
   prepare(
@@ -23,6 +27,9 @@ export interface Packing {
 export class EventPacker {
   readonly #intake: Packing;
   readonly #records: NewRecord[] = [];
+  /** Records outlive the young generation, so new buffers would pile up until a full collection. */
+  readonly #buffers: Record<"spare" | "sealed" | "taken", Buffer[]> = { spare: [], sealed: [], taken: [] };
+  #buffer: Buffer | undefined;
   #sealedBytes = 0;
   #encoder: LogsEncoder | undefined;
   #remote = false;
@@ -50,14 +57,23 @@ export class EventPacker {
   take(): NewRecord[] {
     this.#seal();
     this.#sealedBytes = 0;
+    this.#buffers.taken = this.#buffers.sealed.splice(0);
     return this.#records.splice(0);
+  }
+
+  /** The records of the last `take` are done with, so their bytes may be overwritten. */
+  recycle(): void {
+    const { spare, taken } = this.#buffers;
+    spare.push(...taken.splice(0).slice(0, MAX_SPARE - spare.length));
   }
 
   #startWith(event: Event, remote: boolean): void {
     const { maxBytes } = this.#intake;
     // One that has filled a record is likely to fill another, and is spared the growing.
-    const encoder = new LogsEncoder(this.#encoder ? TARGET_BYTES + 4096 : undefined);
+    const isBusy = this.#encoder !== undefined && this.#encoder.bytes > TARGET_BYTES / 2;
     this.#seal();
+    this.#buffer = this.#buffers.spare.pop() ?? (isBusy ? Buffer.allocUnsafeSlow(BUFFER_BYTES) : undefined);
+    const encoder = new LogsEncoder(this.#buffer);
     [this.#encoder, this.#remote, this.#limit] = [encoder, remote, Math.min(maxBytes, TARGET_BYTES)];
     if (encoder.add(event, maxBytes)) return;
     markTruncated(event);
@@ -67,7 +83,8 @@ export class EventPacker {
 
   #seal(): void {
     const encoded = this.#encoder?.finish();
-    this.#encoder = undefined;
+    if (this.#buffer) this.#buffers.sealed.push(this.#buffer);
+    [this.#encoder, this.#buffer] = [undefined, undefined];
     const record = encoded && this.#intake.prepare("logs", encoded.payload, this.#remote, encoded);
     if (record) this.addRecord(record);
   }

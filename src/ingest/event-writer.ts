@@ -111,6 +111,7 @@ export class EventWriter {
 
       // Once some are left out, storing later ones would only repeat them at the next start.
       const unstored: NewRecord[] = hasFailed && resumable ? records : await this.#intake.feed(records, pacing, stop);
+      this.#packer.recycle();
       hasFailed ||= unstored.length > 0;
       if (!resumable) this.#intake.noteUnstored(unstored);
       if (hasFailed || callbacks.length === 0) continue;

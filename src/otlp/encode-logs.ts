@@ -32,8 +32,8 @@ export class LogsEncoder {
   #groupStart = 0;
   #scopeStart = 0;
 
-  constructor(capacity?: number) {
-    this.#out = new ByteWriter(capacity);
+  constructor(buffer?: Buffer) {
+    this.#out = new ByteWriter(buffer);
   }
 
   get items(): number {

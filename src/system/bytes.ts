@@ -93,8 +93,9 @@ export class ByteWriter {
   bytes: Buffer;
   length = 0;
 
-  constructor(capacity = 256) {
-    this.bytes = Buffer.allocUnsafe(capacity);
+  /** A buffer to start in, or the size of one. */
+  constructor(room: Buffer | number = 256) {
+    this.bytes = typeof room === "number" ? Buffer.allocUnsafe(room) : room;
   }
 
   /** A view, valid until the writer is reset. */

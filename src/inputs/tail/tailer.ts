@@ -1,24 +1,22 @@
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { monotonicMs } from "../../system/clock.ts";
-import { codeOf, messageOf } from "../../system/errors.ts";
 import type { Log } from "../../system/log.ts";
 import { Flag, nextTurn, sleep } from "../../system/waiting.ts";
 import type { Reading } from "../text/run.ts";
 import { type Candidate, inodeOf, openCandidate, rotationsOf, statOf } from "./candidates.ts";
-import { followFifo } from "./fifo.ts";
+import { Complaints } from "./complaints.ts";
+import { Fifos } from "./fifo.ts";
 import { GlobWatch } from "./glob-watch.ts";
-import { isCopyOf, markAt, START } from "./mark.ts";
+import { markAt, START } from "./mark.ts";
 import type { Places } from "./places.ts";
 import { type Place, TailedFile } from "./tailed-file.ts";
+import { isTwinOf, TWIN_MS, Twins } from "./twins.ts";
 
 /** Changes are taken in no more often than this, so that a busy file is read in few pieces. */
 const GATHER_MS = 25;
 
 /** A file that has left the globs stays open until it has been quiet this long, since its writer may not know yet. */
 const LINGER_MS = 30_000;
-
-/** A copy is made before its original is truncated. One that is still a twin after this is a log of its own. */
-const TWIN_MS = 2000;
 
 /** For what the kernel does not announce. */
 const LOOK_AGAIN_MS = { blind: 1000, nothingFound: 5000 };
@@ -47,28 +45,23 @@ export class Tailer {
   readonly #options: TailerOptions;
   readonly #reading: Reading;
   readonly #places: Places;
-  readonly #log: Log;
   readonly #globs: GlobWatch;
   readonly #followed = new Map<string, Followed>();
   readonly #queue: Followed[] = [];
   readonly #hasWork = new Flag();
-  readonly #fifos = new Map<string, { stop: AbortController; ended: Promise<void> }>();
+  readonly #fifos: Fifos;
   readonly #closing = new Set<Promise<void>>();
-  readonly #complainedOf = new Set<string>();
-  /** By inode: since when it has been a twin, at which size. */
-  #twins = new Map<string, { size: number; since: number }>();
+  readonly #complaints: Complaints;
+  readonly #twins = new Twins();
   #scan: { timer: NodeJS.Timeout; at: number } | undefined;
 
   constructor(options: TailerOptions, reading: Reading, places: Places, log: Log) {
     this.#options = options;
     this.#reading = reading;
     this.#places = places;
-    this.#log = log;
+    this.#complaints = new Complaints(log, () => this.#scanIn(LOOK_AGAIN_MS.nothingFound));
+    this.#fifos = new Fifos(reading.reader, this.#complaints);
     this.#globs = new GlobWatch(options.patterns, () => this.#scanIn(GATHER_MS));
-  }
-
-  get fileCount(): number {
-    return this.#followed.size + this.#fifos.size;
   }
 
   async run(): Promise<void> {
@@ -84,9 +77,8 @@ export class Tailer {
     }
     clearTimeout(this.#scan?.timer);
     this.#globs.close();
-    for (const fifo of this.#fifos.values()) fifo.stop.abort();
     for (const followed of [...this.#followed.values()]) this.#close(followed, "nothing");
-    await Promise.all([...this.#closing, ...[...this.#fifos.values()].map(({ ended }) => ended)]);
+    await Promise.all([...this.#closing, this.#fifos.close()]);
   }
 
   #enqueue(followed: Followed): void {
@@ -122,7 +114,7 @@ export class Tailer {
       await result;
       await nextTurn();
     } catch (error) {
-      this.#complain(place.path, error);
+      this.#complaints.add(place.path, error);
     }
   }
 
@@ -145,16 +137,16 @@ export class Tailer {
       const stats = this.#options.isExcluded(path) ? undefined : statOf(path);
       if (stats?.isFile() || stats?.isFIFO()) (stats.isFile() ? matched : fifos).set(inodeOf(stats), path);
     }
-    this.#followFifos(fifos);
+    this.#fifos.follow(fifos);
     for (const [inode, followed] of this.#followed) followed.isMatched = matched.has(inode);
 
     const truncated = [...this.#followed.values()].filter(
-      ({ file }) => !this.#attempt(file.path, () => file.isIntact(), true),
+      ({ file }) => this.#complaints.attempt(file.path, () => file.isIntact()) === false,
     );
     const replaced = truncated.map((old) => ({
       old,
       place: old.file.place,
-      fd: this.#attempt(old.file.path, () => reopen(old.file.fd), undefined),
+      fd: this.#complaints.attempt(old.file.path, () => reopen(old.file.fd)),
     }));
     for (const { old, place } of replaced)
       this.#places.retire({ key: old.key, place, firstBytes: old.file.firstBytes });
@@ -166,12 +158,12 @@ export class Tailer {
         [...claims.values()].some(({ key, isExact }) => key === old.key && isExact) ? "whole-lines" : "all",
       );
 
-    const twins = new Map<string, { size: number; since: number }>();
+    this.#twins.startRound();
     for (const candidate of candidates) {
       const claim = claims.get(candidate);
       const isMatched = matched.has(candidate.inode);
       if (claim) this.#follow(candidate.fd, claim.key, claim.place, isMatched);
-      else if (!candidate.isWanted || this.#mayBeACopy(candidate, twins)) closeSync(candidate.fd);
+      else if (!candidate.isWanted || this.#mayBeACopy(candidate)) closeSync(candidate.fd);
       else
         this.#followAfresh(
           candidate.fd,
@@ -181,7 +173,6 @@ export class Tailer {
           isStartUp && this.#options.startsAtEnd ? candidate.size : 0,
         );
     }
-    this.#twins = twins;
     for (const { old, place, fd } of replaced)
       if (fd !== undefined)
         this.#followAfresh(fd, matched.get(place.inode) ?? place.path, place.inode, old.isMatched, 0);
@@ -196,7 +187,7 @@ export class Tailer {
       const stats = statOf(actualPath);
       if (!stats?.isFile() || this.#followed.has(inodeOf(stats)) || found.has(inodeOf(stats))) return;
       const wanted = matched.has(inodeOf(stats)) ? Number.NEGATIVE_INFINITY : wantedIfAfterMs;
-      const candidate = this.#attempt(actualPath, () => openCandidate(actualPath, path, wanted), undefined);
+      const candidate = this.#complaints.attempt(actualPath, () => openCandidate(actualPath, path, wanted));
       if (candidate && found.has(candidate.inode)) closeSync(candidate.fd);
       else if (candidate) found.set(candidate.inode, candidate);
     };
@@ -217,25 +208,10 @@ export class Tailer {
     );
   }
 
-  #mayBeACopy(
-    { fd, size, inode, firstBytes, actualPath }: Candidate,
-    twins: Map<string, { size: number; since: number }>,
-  ): boolean {
-    const isOriginal = ({ file }: Followed): boolean => {
-      const { path, mark } = file.place;
-      if (mark.offset === 0 || path === actualPath) return false;
-      // A copy starts out empty.
-      return size === 0
-        ? actualPath.startsWith(path)
-        : file.firstBytes[0] === firstBytes[0] && isCopyOf(fd, size, file.fd);
-    };
-    if (![...this.#followed.values()].some((each) => this.#attempt(actualPath, () => isOriginal(each), false)))
-      return false;
-    const earlier = this.#twins.get(inode);
-    const twin = earlier?.size === size ? earlier : { size, since: monotonicMs() };
-    if (monotonicMs() - twin.since >= TWIN_MS) return false;
-    twins.set(inode, twin);
-    return true;
+  #mayBeACopy(candidate: Candidate): boolean {
+    const isOriginal = ({ file }: Followed): boolean =>
+      this.#complaints.attempt(candidate.actualPath, () => isTwinOf(candidate, file)) ?? false;
+    return [...this.#followed.values()].some(isOriginal) && this.#twins.holdsBack(candidate);
   }
 
   #followAfresh(fd: number, path: string, inode: string, isMatched: boolean, offset: number): void {
@@ -287,43 +263,15 @@ export class Tailer {
     }
   }
 
-  #followFifos(found: Map<string, string>): void {
-    for (const [inode, fifo] of this.#fifos) if (!found.has(inode)) fifo.stop.abort();
-    for (const [inode, path] of found) {
-      if (this.#fifos.has(inode)) continue;
-      const stop = new AbortController();
-      const ended = followFifo(path, this.#reading.reader, stop.signal).catch((error) => this.#complain(path, error));
-      this.#fifos.set(inode, { stop, ended: ended.finally(() => this.#fifos.delete(inode)) });
-    }
-  }
-
   #planNextLook(): void {
     const followed = [...this.#followed.values()];
     const isBlind = this.#globs.isBlind || followed.some(({ file }) => !file.isWatched);
     const pollMs = this.#options.pollMs ?? (isBlind ? LOOK_AGAIN_MS.blind : undefined);
     if (pollMs !== undefined) for (const each of followed) this.#enqueue(each);
     if (pollMs !== undefined) this.#scanIn(pollMs);
-    if (this.#twins.size > 0) this.#scanIn(TWIN_MS / 4);
+    if (this.#twins.areWaiting) this.#scanIn(TWIN_MS / 4);
     if (followed.some(({ isMatched }) => !isMatched)) this.#scanIn(LINGER_MS / 2);
-    if (this.fileCount === 0 || this.#complainedOf.size > 0) this.#scanIn(LOOK_AGAIN_MS.nothingFound);
-  }
-
-  #attempt<T>(path: string, action: () => T, otherwise: T): T {
-    try {
-      const result = action();
-      this.#complainedOf.delete(path);
-      return result;
-    } catch (error) {
-      this.#complain(path, error);
-      return otherwise;
-    }
-  }
-
-  #complain(path: string, error: unknown): void {
-    if (codeOf(error) === "ENOENT" || this.#complainedOf.has(path)) return;
-    this.#complainedOf.add(path);
-    this.#log.warn(`cannot read ${path}: ${codeOf(error) === "EACCES" ? "permission denied" : messageOf(error)}`);
-    this.#scanIn(LOOK_AGAIN_MS.nothingFound);
+    if (followed.length + this.#fifos.size === 0 || this.#complaints.areOpen) this.#scanIn(LOOK_AGAIN_MS.nothingFound);
   }
 }
 

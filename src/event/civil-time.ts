@@ -54,15 +54,16 @@ export function resolveTime(time: CivilTime, { zone, nowMs }: Setting): bigint |
   if (!(month >= 1 && month <= 12 && hour < 24 && minute < 60 && second <= 60)) return undefined;
   const latest = time.year ?? new Date(nowMs).getUTCFullYear() + 1;
   // The last 29 February may be eight years back.
-  for (let year = latest; year >= 1970 && year <= 2500 && year >= latest - (time.year ? 0 : 8); year--) {
+  for (let year = latest; year >= 1970 && year >= latest - (time.year ? 0 : 8); year--) {
     const midnight = Date.UTC(year, month - 1, day);
     if (day < 1 || midnight >= Date.UTC(year, month, 1)) continue;
     const asIfUtc = midnight / 1000 + hour * 3600 + minute * 60 + second;
     if (time.year === undefined && asIfUtc * 1000 > nowMs + AHEAD_MS + 86_400_000) continue;
     const seconds = asIfUtc - (time.offset ?? zone(asIfUtc - zone(asIfUtc)));
     if (seconds < 0) break;
-    if (time.year !== undefined || seconds * 1000 <= nowMs + AHEAD_MS)
-      return BigInt(seconds) * 1_000_000_000n + BigInt(time.nanosecond);
+    if (time.year === undefined && seconds * 1000 > nowMs + AHEAD_MS) continue;
+    const nanoseconds = BigInt(seconds) * 1_000_000_000n + BigInt(time.nanosecond);
+    return nanoseconds < 2n ** 64n ? nanoseconds : undefined;
   }
   return undefined;
 }

@@ -25,14 +25,19 @@ export function conditionOf(demands: Demands): Condition {
       const text = textAt(event, name);
       return text !== undefined && holds(text);
     };
+  const isAmong = (name: string, given: string[]): Condition => {
+    const normal = (text: string): string => (name === "severity" ? text.toLowerCase() : text);
+    const wanted = new Set(given.map(normal));
+    return onText(name, (text) => wanted.has(normal(text)));
+  };
   const checks: Condition[] = [
     ...exists.map(
       (name): Condition =>
         (event) =>
           lookUp(event, name) !== undefined,
     ),
-    ...[...equals].map(([name, wanted]) => onText(name, (text) => text === wanted)),
-    ...[...(demands.in ?? [])].map(([name, wanted]) => onText(name, (text) => wanted.includes(text))),
+    ...[...equals].map(([name, wanted]) => isAmong(name, [wanted])),
+    ...[...(demands.in ?? [])].map(([name, wanted]) => isAmong(name, wanted)),
     ...[...matches].map(([name, regex]) => onText(name, (text) => regex.test(text))),
     ...all,
   ];

@@ -46,11 +46,13 @@ export function textAt(event: Event, name: string): string | undefined {
 /** Changes the value where `lookUp` finds it, or else makes a field. Undefined removes it. */
 export function assign(event: Event, name: string, value: Value | undefined): void {
   if (name === "message" || isOriginKey(name)) {
+    // A field of that name stands in for a key that is not set.
+    if (value === undefined || ownKey(event, name) === undefined) event.fields.delete(name);
     if (name === "message") event.message = value ?? null;
     else event[name] = value === undefined ? undefined : toText(value);
-    event.fields.delete(name);
     return;
   }
+  if (name === "severity" && value === undefined) [event.severity, event.severityText] = [0, ""];
   const field = fieldName(name);
   if (!holderOf(event.fields, field) && holderOf(event.resource, name))
     event.resource = changed(event.resource, name, value);

@@ -29,6 +29,8 @@ export class Channel {
   #resumption: Resumption | undefined;
   #timer: NodeJS.Timeout | undefined;
   #writes = 0;
+  /** The position of the latest event that was passed on while an earlier one was held. */
+  #overtakenTo = 0;
   #isAbandoned = false;
 
   constructor(chain: Chain, destination: Destination, remote: boolean, nowMs: () => number) {
@@ -59,17 +61,22 @@ export class Channel {
     });
   }
 
-  /** What is held is left to be read again, from the position that was last reported. */
+  /** What is held is left to be read again, from the position that was last reported, unless that would repeat others. */
   async abandon(): Promise<void> {
     this.#isAbandoned = true;
     clearTimeout(this.#timer);
-    await this.#turns.run(async () => {});
+    await this.#turns.run(async () => {
+      if (this.#overtakenTo > this.#chain.heldFrom) await this.#pass([], Number.POSITIVE_INFINITY);
+    });
   }
 
   async #pass(given: Event[], dueBy?: number): Promise<void> {
     const events = await this.#chain.run(given, this.#nowMs(), dueBy);
     const resumption = this.#resumption;
-    const resumeAt = resumption ? Math.min(resumption.next, this.#chain.heldFrom) : 0;
+    const { heldFrom } = this.#chain;
+    const resumeAt = resumption ? Math.min(resumption.next, heldFrom) : 0;
+    if (heldFrom < Number.POSITIVE_INFINITY)
+      this.#overtakenTo = events.reduce((most, { position }) => Math.max(most, position), this.#overtakenTo);
     this.#destination.add(events, this.#remote, resumption && (() => resumption.stored(resumeAt)));
   }
 

@@ -19,7 +19,7 @@ export interface ComponentType<Context, Instance, Options = object> {
   rules?: Rule<Options>[];
   /** Looks at what the options name, before anything starts. Throws `Invalid`. */
   check?(options: Options, environment: Environment): unknown;
-  /** Examples of the paths that it writes to. */
+  /** Examples of the paths that it writes to, with `*` for a value from an event. */
   writes?(options: Options): string[];
   create(options: Options, context: Context): Instance | Promise<Instance>;
 }

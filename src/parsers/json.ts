@@ -24,6 +24,8 @@ export const parseJson: Parser = (text, event, setting) => {
     const used = keys.find((key) => object.has(key) && use(key));
     if (used) object.delete(used);
   };
+  // The line must not stay behind as a copy of fields that a filter may remove.
+  if (event.message === text) event.message = null;
   useFirst(["message", "msg", "log"], (key) => {
     event.message = object.get(key) ?? null;
     return true;

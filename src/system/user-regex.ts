@@ -1,5 +1,6 @@
 import { addon } from "./addon.ts";
 import { monotonicMs } from "./clock.ts";
+import { compileRegex } from "./regex-dialect.ts";
 
 /** Processor time for one match. A pattern that has just run out gets less, since such lines tend to come together. */
 const LIMIT_MS = { usual: 100, suspect: 10 };
@@ -23,13 +24,11 @@ export class UserRegex {
   readonly #everywhere: RegExp;
   #timedOutAt: number | undefined;
 
-  /** It also takes the spellings of RE2 and Ruby: `(?P<name>…)`, and `(?i)`, `(?s)` or `(?m)` at the start. */
   constructor(source: string) {
-    const [inline = "", flags = ""] = /^\(\?([ims]+)\)/.exec(source) ?? [];
-    const regex = new RegExp(source.slice(inline.length).replaceAll("(?P<", "(?<"), flags);
+    const regex = compileRegex(source);
     this.source = source;
     this.#exec = (text) => regex.exec(text);
-    this.#everywhere = new RegExp(regex, `${flags}g`);
+    this.#everywhere = new RegExp(regex, `${regex.flags}g`);
   }
 
   exec(text: string): RegExpExecArray | null {

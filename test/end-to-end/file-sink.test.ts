@@ -67,3 +67,20 @@ test("holds what it cannot write, and reopens after a rotation", async (t) => {
   await until(() => read(path) === "b\n");
   assert.equal(read(`${path}.1`), "a\n");
 });
+
+test("long values make a name that fits, and a file that fails repeats nothing in the others", async (t) => {
+  const directory = scratch();
+  fs.mkdirSync(join(directory, "bbb"));
+  const box = relay(t, {
+    sinks: [{ type: "file", path: join(directory, "#{message}#{message}#{message}"), format: "#{message}" }],
+  });
+  const daemon = await box.start();
+  await box.store(logs(["a", "b", "c".repeat(100)]));
+  await daemon.untilLogged(/holding/);
+  fs.rmdirSync(join(directory, "bbb"));
+  await until(() => read(join(directory, "c".repeat(240))));
+  assert.deepEqual(
+    ["aaa", "bbb"].map((name) => read(join(directory, name))),
+    ["a\n", "b\n"],
+  );
+});

@@ -93,6 +93,29 @@ const CASES = {
     [{ message: "pin=*** pin=***", fields: { in: { l: ["pin=***"] }, n: 1 } }],
     json,
   ],
+  "remove leaves no copy in a JSON line": [
+    [{ type: "remove", fields: ["pw", "severity"] }],
+    '{"pw":"x","n":1,"level":"warn"}',
+    [{ message: undefined, severity: undefined, fields: { n: 1 } }],
+    json,
+  ],
+  "replace everywhere takes in the host and service": [
+    [{ type: "replace", regex: "pw=[[:alnum:]]+", with: "*", field: "*" }],
+    "<13>Mar  4 10:15:30 pw=a pw=b[1]: pw=c",
+    [{ host: "*", service: "*", message: "*" }],
+    { parse: "syslog" },
+  ],
+  "a field named as a key survives a change of the key": [
+    [{ type: "json" }, { type: "replace", regex: " .*" }],
+    'pre {"message":"in"}',
+    [{ message: "pre", fields: { message: "in" } }],
+  ],
+  "a severity is the same in any case": [
+    [{ type: "keep", when: { equals: { severity: "error" } } }],
+    ['{"level":"ERROR"}', '{"level":"info"}'],
+    [{ severityNumber: 17 }],
+    json,
+  ],
   split: [[{ type: "split", delimiter: ";" }], "a;;b", [{ message: "a" }, { message: "b" }]],
   multiline: [
     [{ type: "multiline", start: "^\\S" }],

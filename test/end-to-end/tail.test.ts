@@ -176,6 +176,8 @@ test("start: end skips only what was there at the first start", async (t) => {
   await box.expect(["news"]);
   await daemon.stop();
   write(box.at("other.log"), "made while down\n");
+  write(box.at("added.txt"), "more history\n");
+  box.reconfigure({ inputs: [{ type: "tail", paths: [box.at("*.txt"), box.at("*.log")], start: "end" }] });
   await box.start();
   await box.expect(["news", "made while down"]);
 });
@@ -192,9 +194,12 @@ test("a full store pauses reading, and nothing is lost or repeated", async (t) =
 });
 
 test("tailing logjet's own output is a configuration error", async () => {
-  const directory = scratch();
+  const [directory, link] = [scratch(), join(scratch(), "link")];
+  fs.symlinkSync(directory, link);
   for (const [glob, keys] of [
     ["*.log", { sinks: [{ type: "file", path: join(directory, "out-%Y.log") }] }],
+    ["app*.log", { sinks: [{ type: "file", path: join(directory, "#{tag}.log") }] }],
+    ["*.log", { sinks: [{ type: "file", path: join(link, "out.log") }] }],
     ["**", {}],
   ]) {
     const inputs = [{ type: "tail", paths: [join(directory, glob)] }];
@@ -206,4 +211,37 @@ test("tailing logjet's own output is a configuration error", async () => {
     assert.notEqual(status, 0);
     assert.match(stderr, /own output/);
   }
+});
+
+test("a new log that starts as a deleted one did is read, and a neighbour named like a rotation is not", async (t) => {
+  const box = tailRelay(t, "*.log");
+  write(box.at("mon.log"), "backup ok\n");
+  write(box.at(), "up\n");
+  const daemon = await box.start();
+  await box.events(2);
+  await daemon.stop();
+  fs.rmSync(box.at("mon.log"));
+  write(box.at("tue.log"), "backup ok\n");
+  append(box.at(), "still up\n");
+  write(box.at("app.log-2"), "a stranger\n");
+  const again = await box.start();
+  await box.events(4);
+  await again.stop();
+  assert.deepEqual((await box.messages()).sort(), ["backup ok", "backup ok", "still up", "up"]);
+});
+
+test("a clean stop repeats no line that overtook an open multiline record", async (t) => {
+  const box = tailRelay(
+    t,
+    "app.log",
+    { parse: "syslog" },
+    { filters: [{ type: "multiline", start: "^A", timeout: "1h" }] },
+  );
+  write(box.at(), "<13>x: A1\n<13>y: plain\n");
+  const daemon = await box.start();
+  await box.expect(["plain"]);
+  await daemon.stop();
+  append(box.at(), "<13>y: last\n");
+  await box.start();
+  await box.expect(["plain", "A1", "last"]);
 });

@@ -18,6 +18,7 @@ export interface Candidate {
   inode: string;
   size: number;
   modifiedMs: number;
+  bornMs: number;
   firstBytes: Buffer;
   /** Even if nothing shows that it continues something that we were reading. */
   isWanted: boolean;
@@ -38,10 +39,20 @@ export function openCandidate(actualPath: string, path: string, wantedIfAfterMs:
   const fd = openSync(actualPath, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
     const firstBytes = bytesAt(fd, 0);
-    const { size, mtimeMs } = fstatSync(fd);
+    const { size, mtimeMs, birthtimeMs } = fstatSync(fd);
     const inode = inodeOf(fstatSync(fd, { bigint: true }));
     if (COMPRESSED.test(firstBytes.toString("hex", 0, 6))) return void closeSync(fd);
-    return { fd, path, actualPath, inode, size, modifiedMs: mtimeMs, firstBytes, isWanted: mtimeMs > wantedIfAfterMs };
+    return {
+      fd,
+      path,
+      actualPath,
+      inode,
+      size,
+      modifiedMs: mtimeMs,
+      bornMs: birthtimeMs,
+      firstBytes,
+      isWanted: mtimeMs > wantedIfAfterMs,
+    };
   } catch (error) {
     closeSync(fd);
     throw error;

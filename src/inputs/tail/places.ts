@@ -1,6 +1,6 @@
 import type { Checkpoints } from "../../store/checkpoints.ts";
 import type { Candidate } from "./candidates.ts";
-import { holds, markAt } from "./mark.ts";
+import { holds, markAt, SAMPLE_BYTES } from "./mark.ts";
 import type { Place } from "./tailed-file.ts";
 
 /** Of files that are gone. One may turn up again under another name, but not for ever. */
@@ -52,8 +52,8 @@ export class Places {
   /** Pairs files with the places that they continue, the surest pairs first. Each place is given once. */
   claim(candidates: Candidate[]): Map<Candidate, Claim> {
     const claims = new Map<Candidate, Claim>();
-    const hasContent = ({ fd, firstBytes }: Candidate, { place: { mark } }: Retired): boolean =>
-      holds(fd, mark, firstBytes);
+    const hasContent = (file: Candidate, old: Retired): boolean =>
+      mayBeRelated(file, old) && holds(file.fd, old.place.mark, file.firstBytes);
     const tests: ((candidate: Candidate, retired: Retired) => boolean)[] = [
       (file, old) => file.inode === old.place.inode && hasContent(file, old),
       (file, old) => file.path === old.place.path && old.place.mark.offset > 0 && hasContent(file, old),
@@ -70,12 +70,23 @@ export class Places {
         this.retired.splice(this.retired.indexOf(best), 1);
         const isExact = test !== isShorterCopy;
         const place = isExact ? best.place : { ...best.place, mark: markAt(file.fd, file.size), resumeAt: file.size };
-        claims.set(file, { key: best.key, place: { ...place, inode: file.inode }, isExact });
+        claims.set(file, { key: best.key, place: { ...place, inode: file.inode, bornMs: file.bornMs }, isExact });
       }
     }
     for (const retired of this.retired) retired.firstBytes = undefined;
     return claims;
   }
+}
+
+/** Two logs can well start with the same few lines, so a short match counts only with some other sign. */
+function mayBeRelated(file: Candidate, { place, firstBytes }: Retired): boolean {
+  return (
+    place.mark.offset >= SAMPLE_BYTES ||
+    firstBytes !== undefined ||
+    file.path.startsWith(place.path) ||
+    file.modifiedMs === place.modifiedMs ||
+    (file.inode === place.inode && file.bornMs === place.bornMs)
+  );
 }
 
 /** We had read on, past the end of the copy, before the original was truncated. */

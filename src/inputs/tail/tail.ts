@@ -5,6 +5,7 @@ import { choice, duration, path } from "../../options/values.ts";
 import { checkParser, TEXT_OPTIONS } from "../text/reader.ts";
 import { runReading } from "../text/run.ts";
 import { matchesGlob } from "./glob-watch.ts";
+import { ownOutputAmong } from "./own-output.ts";
 import { Places } from "./places.ts";
 import { Tailer } from "./tailer.ts";
 
@@ -20,23 +21,23 @@ export const tail = defineInput({
     start: withDefault(
       choice(["beginning", "end"]),
       "beginning",
-      "For the files that are there at the first start with these paths.",
+      "For the files that are there at the first start with a glob that matches them.",
     ),
     poll: optional(duration(1), "Also look this often, for a file system that announces no changes, such as NFS."),
     ...TEXT_OPTIONS,
   },
   check(options, environment) {
     checkParser(options, environment);
-    const patterns = options.paths.map((each) => resolve(each));
-    const own = environment.ownFiles.find((each) => matchesGlob(each, patterns) && !matchesGlob(each, options.exclude));
-    if (own) throw new Invalid(`paths would tail logjet's own output, ${own}`);
+    const own = ownOutputAmong(environment.ownFiles, options.paths, options.exclude);
+    if (own) throw new Invalid(`paths could tail logjet's own output, ${own}`);
   },
   create: (options, context) =>
     runReading(options, context, { resumable: true }, async (reading) => {
       const patterns = options.paths.map((each) => resolve(each));
       const checkpoints = context.openCheckpoints();
       // A file that appears later, even while we are down, is new from its first line.
-      const startsAtEnd = options.start === "end" && String(checkpoints.get("paths")) !== String(patterns);
+      const earlierPatterns = checkpoints.get<string[]>("paths") ?? [];
+      const startsAtEnd = (each: string): boolean => options.start === "end" && !matchesGlob(each, earlierPatterns);
       const isExcluded = (each: string): boolean => matchesGlob(each, options.exclude);
       const running = new Tailer(
         { patterns, isExcluded, startsAtEnd, pollMs: options.poll },

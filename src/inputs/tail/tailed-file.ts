@@ -15,6 +15,8 @@ export interface Place {
   /** At or before the mark: the start of the first line that is not stored yet. */
   resumeAt: number;
   modifiedMs: number;
+  /** Tells a renamed file from a new one on the same inode, where the file system keeps it. */
+  bornMs: number;
 }
 
 export interface TailedFileParts {
@@ -76,9 +78,9 @@ export class TailedFile {
     if (!this.isIntact()) return "rewritten";
     if (bytes.length === 0) return "end";
 
-    const { path, inode, mark } = this.#place;
+    const { path, inode, mark, bornMs } = this.#place;
     if (this.#offset < SAMPLE_BYTES) this.firstBytes = Buffer.from(bytesAt(this.fd, 0));
-    this.#place = { path, inode, mark: markAfter(mark, bytes, this.#offset), resumeAt: 0, modifiedMs: mtimeMs };
+    this.#place = { path, inode, mark: markAfter(mark, bytes, this.#offset), resumeAt: 0, modifiedMs: mtimeMs, bornMs };
     this.#offset += bytes.length;
     this.grewAt = monotonicMs();
     const writing = this.#stream.write(bytes, this.#saver());

@@ -25,7 +25,7 @@ export interface TailerOptions {
   patterns: string[];
   isExcluded(path: string): boolean;
   /** For the files that are there now and not known. */
-  startsAtEnd: boolean;
+  startsAtEnd(path: string): boolean;
   pollMs: number | undefined;
 }
 
@@ -158,19 +158,28 @@ export class Tailer {
         [...claims.values()].some(({ key, isExact }) => key === old.key && isExact) ? "whole-lines" : "all",
       );
 
+    // Beside a log that has only grown, a name like a rotation's belongs to some other file.
+    const unrotated = [...claims]
+      .filter(
+        ([{ path, actualPath }, { place }]) => path === actualPath && path === place.path && place.mark.offset > 0,
+      )
+      .map(([{ path }]) => path);
+    const isStranger = ({ path, actualPath }: Candidate): boolean =>
+      unrotated.includes(path) || this.#options.isExcluded(actualPath);
     this.#twins.startRound();
     for (const candidate of candidates) {
       const claim = claims.get(candidate);
       const isMatched = matched.has(candidate.inode);
       if (claim) this.#follow(candidate.fd, claim.key, claim.place, isMatched);
-      else if (!candidate.isWanted || this.#mayBeACopy(candidate)) closeSync(candidate.fd);
+      else if (!candidate.isWanted || (!isMatched && isStranger(candidate)) || this.#mayBeACopy(candidate))
+        closeSync(candidate.fd);
       else
         this.#followAfresh(
           candidate.fd,
           candidate.path,
           candidate.inode,
           isMatched,
-          isStartUp && this.#options.startsAtEnd ? candidate.size : 0,
+          isStartUp && this.#options.startsAtEnd(candidate.path) ? candidate.size : 0,
         );
     }
     for (const { old, place, fd } of replaced)
@@ -216,10 +225,9 @@ export class Tailer {
 
   #followAfresh(fd: number, path: string, inode: string, isMatched: boolean, offset: number): void {
     const mark = offset === 0 ? START : markAt(fd, offset);
-    const [key, place] = [
-      this.#places.newKey(),
-      { path, inode, mark, resumeAt: offset, modifiedMs: fstatSync(fd).mtimeMs },
-    ];
+    const { mtimeMs, birthtimeMs } = fstatSync(fd);
+    const key = this.#places.newKey();
+    const place = { path, inode, mark, resumeAt: offset, modifiedMs: mtimeMs, bornMs: birthtimeMs };
     this.#places.save(key, place);
     this.#follow(fd, key, place, isMatched);
   }

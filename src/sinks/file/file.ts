@@ -12,6 +12,9 @@ import { Appender } from "./append.ts";
 
 const MAX_VALUE_BYTES = 100;
 
+/** Leaves room, under the file system's 255, for what we may add. */
+const MAX_NAME_BYTES = 240;
+
 /** A value can name no other directory, and nothing that the file system would refuse. */
 function asPartOfAName(value: string): string {
   return cutToBytes(value, MAX_VALUE_BYTES).replace(/[/\p{Cc}]|^\.|^$/gu, "_");
@@ -20,9 +23,11 @@ function asPartOfAName(value: string): string {
 function pathFor(
   event: Event,
   { path, timezone = UTC, gzip }: { path: Template; timezone?: Zone; gzip?: boolean },
+  quote = asPartOfAName,
 ): string {
-  const rendered = resolve(path.render(event, { quote: asPartOfAName, missing: "", zone: timezone }) as string);
-  return gzip && !rendered.endsWith(".gz") ? `${rendered}.gz` : rendered;
+  const names = resolve(path.render(event, { quote, missing: "", zone: timezone }) as string).split("/");
+  const rendered = names.map((name) => cutToBytes(name, MAX_NAME_BYTES)).join("/");
+  return (gzip ?? path.source.endsWith(".gz")) && !rendered.endsWith(".gz") ? `${rendered}.gz` : rendered;
 }
 
 export const file = defineSink({
@@ -42,10 +47,12 @@ export const file = defineSink({
       "Of new files, less the umask.",
     ),
   },
-  writes: (options) => [pathFor({ ...newEvent(), time: BigInt(Date.now()) * 1_000_000n }, options)],
+  writes: (options) => [pathFor({ ...newEvent(), time: BigInt(Date.now()) * 1_000_000n }, options, () => "*")],
   create(options, { log }) {
     const gzipped = options.gzip ?? options.path.source.endsWith(".gz");
     const appender = new Appender(gzipped, options.mode, log);
+    /** What a batch has put in each file before another file failed it, so that its retry adds only the rest. */
+    const written = new Map<string, string>();
     return {
       signals: ["logs"],
       async send(batch) {
@@ -54,8 +61,14 @@ export const file = defineSink({
           const path = pathFor(event, options);
           texts.set(path, `${texts.get(path) ?? ""}${options.format(event)}\n`);
         }
-        for (const [path, text] of texts)
-          await appender.append(path, gzipped ? await gzip(Buffer.from(text)) : Buffer.from(text));
+        for (const [path, text] of texts) {
+          const before = written.get(path) ?? "";
+          if (before.startsWith(text)) continue;
+          const bytes = Buffer.from(text.startsWith(before) ? text.slice(before.length) : text);
+          await appender.append(path, gzipped ? await gzip(bytes) : bytes);
+          written.set(path, text);
+        }
+        written.clear();
         return DELIVERED;
       },
       close() {},

@@ -1,9 +1,10 @@
 import { type Event, timeOf } from "../event/event.ts";
 import { formatJson, formatLine, toText } from "../event/formats.ts";
-import { SEVERITY, SEVERITY_NAMES } from "../event/severity.ts";
+import { severity } from "../event/options.ts";
+import { SEVERITY_NAMES } from "../event/severity.ts";
 import { fromIso8601 } from "../event/time.ts";
 import { scalar } from "../options/schema.ts";
-import { choice, parseDuration, regex } from "../options/values.ts";
+import { parseDuration, regex } from "../options/values.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";
 import type { StoredRecord } from "../store/record.ts";
 import type { Spool } from "../store/spool.ts";
@@ -11,7 +12,7 @@ import { SpoolCursor } from "../store/spool-cursor.ts";
 import { nanosecondsOf } from "../system/clock.ts";
 import { UsageError } from "../system/errors.ts";
 import { diskFiles } from "../system/files.ts";
-import { sleep, Wakeup } from "../system/waiting.ts";
+import { Flag, sleep } from "../system/waiting.ts";
 import type { Arguments, Command } from "./command.ts";
 import { print } from "./output.ts";
 import { SPOOL_FLAGS, spoolFrom, spoolsAt } from "./spool-arguments.ts";
@@ -72,12 +73,12 @@ export const cat: Command = {
 function selection(args: Arguments): (event: Event) => boolean {
   const since = args.get("since", moment);
   const until = args.get("until", moment);
-  const level = args.get("severity", choice(SEVERITY_NAMES));
+  const level = args.get("severity", severity);
   const pattern = args.get("grep", regex);
   return (event) =>
     (since === undefined || timeOf(event) >= since) &&
     (until === undefined || timeOf(event) <= until) &&
-    (level === undefined || event.severity >= SEVERITY[level]) &&
+    (level === undefined || event.severity >= level) &&
     (pattern === undefined || pattern.test(toText(event.message)));
 }
 
@@ -92,16 +93,11 @@ function eventsOf({ payload, time, flaw, refusal }: StoredRecord): Event[] {
 
 /** Each call of the result waits for a change since the call before. */
 function watch(path: string): () => Promise<true> {
-  const wakeup = new Wakeup();
-  let changed = false;
-  diskFiles.watch(path, () => {
-    changed = true;
-    wakeup.wake();
-  });
+  const changed = new Flag();
+  diskFiles.watch(path, () => changed.raise());
   return async () => {
     await sleep(FOLLOW_PACE_MS);
-    if (!changed) await wakeup.wait();
-    changed = false;
+    await changed.take();
     return true;
   };
 }

@@ -1,14 +1,13 @@
 import { ITEM_NOUN } from "../otlp/signal.ts";
 import type { Quarantine } from "../store/quarantine.ts";
-import { type StoredRecord, signalOf } from "../store/record.ts";
+import { itemCount, type StoredRecord, signalOf } from "../store/record.ts";
 import { type Log, Trouble } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import type { SetAside } from "./sieve.ts";
 import { describeSetback } from "./sink.ts";
 
 export function describeItems(records: StoredRecord[]): string {
-  const items = records.reduce((sum, record) => sum + record.items, 0);
-  return counted(items, ITEM_NOUN[signalOf(records[0]?.type ?? "logs")]);
+  return counted(itemCount(records), ITEM_NOUN[signalOf(records[0]?.type ?? "logs")]);
 }
 
 /** Sets aside into one sink's quarantine. The log has a line for each new reason, not for each record. */

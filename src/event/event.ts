@@ -40,6 +40,9 @@ export const RESOURCE_KEYS = [
   ["tag", "logjet.tag"],
 ] as const;
 
+/** The field that names the file which a line came from. */
+export const FILE_PATH = "log.file.path";
+
 const NO_ATTRIBUTES: ReadonlyMap<string, Value> = new Map();
 
 /** With `origin`, it is from the same host, service and scope as that. */

@@ -1,10 +1,9 @@
 // Logstash's event of 2013. What has no place in ours is kept in one field, so that it comes out as it went in.
-import { type Event, type Fields, timeOf, type Value } from "./event.ts";
+import { type Event, FILE_PATH, type Fields, timeOf, type Value } from "./event.ts";
 import { objectToJson } from "./formats.ts";
 import { fromIso8601 } from "./time.ts";
 
 const REST = "logstash.rest";
-const SOURCE = "log.file.path";
 
 const isoMilliseconds = (time: bigint): string => new Date(Number(time / 1_000_000n)).toISOString();
 
@@ -30,11 +29,11 @@ export function readLogstash(object: Fields, event: Event): boolean {
 }
 
 export function formatLogstash(event: Event): string {
-  const fields = new Map([...event.fields].filter(([key]) => key !== REST && key !== SOURCE));
+  const fields = new Map([...event.fields].filter(([key]) => key !== REST && key !== FILE_PATH));
   const rest = event.fields.get(REST);
   const object = new Map<string, Value | undefined>([
     ["@message", event.message],
-    ["@source", event.fields.get(SOURCE)],
+    ["@source", event.fields.get(FILE_PATH)],
     ["@source_host", event.host],
     ["@type", event.tag],
     ["@timestamp", isoMilliseconds(timeOf(event))],

@@ -110,7 +110,7 @@ const MOMENT_PARTS = new RegExp(
 );
 const SHORTHANDS: Record<string, string> = { "%F": "%Y-%m-%d", "%T": "%H:%M:%S" };
 
-export function escapeRegex(text: string): string {
+function escapeRegex(text: string): string {
   return text.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&");
 }
 
@@ -121,7 +121,8 @@ export class TimeFormat {
   readonly #regex: RegExp;
 
   /** Throws for a directive that it does not know. */
-  constructor(format: string, isStrftime: boolean = format.includes("%")) {
+  constructor(format: string) {
+    const isStrftime = format.includes("%");
     const expanded = format.replace(/%./g, (directive) => SHORTHANDS[directive] ?? directive);
     this.#parts = (expanded.match(isStrftime ? STRFTIME_PARTS : MOMENT_PARTS) ?? []).map((part) => {
       if (!isStrftime) return BY_SPELLING.get(part) ?? part.replace(/^\[(.*)\]$/s, "$1");

@@ -2,7 +2,7 @@ import type { Event } from "../event/event.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";
 import { withResourceDefaults } from "../otlp/resource.ts";
 import { type Summary, summarize } from "../otlp/walk.ts";
-import { type NewRecord, type RecordType, signalOf } from "../store/record.ts";
+import { itemCount, type NewRecord, type RecordType, signalOf } from "../store/record.ts";
 import { type Store, StoreFull } from "../store/store.ts";
 import { Malformed } from "../system/bytes.ts";
 import { type Clock, nanosecondsOf } from "../system/clock.ts";
@@ -173,10 +173,7 @@ export class Intake {
 
   /** For what `feed` returned, from a sender that will not send it again. */
   noteUnstored(records: NewRecord[]): void {
-    this.noteLost(
-      records.reduce((sum, { items }) => sum + items, 0),
-      "the store had no room when the daemon stopped",
-    );
+    this.noteLost(itemCount(records), "the store had no room when the daemon stopped");
   }
 
   /** Returns how many were stored. */

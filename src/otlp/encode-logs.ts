@@ -2,7 +2,7 @@ import { type Event, RESOURCE_KEYS } from "../event/event.ts";
 import { ByteWriter } from "../system/bytes.ts";
 import { DELIMITED, FIXED64, tag, VARINT } from "./protobuf.ts";
 import { writeAttribute, writeValue } from "./values.ts";
-import type { Summary } from "./walk.ts";
+import { HIGHEST_SEVERITY, type Summary } from "./walk.ts";
 
 export const LOG_RECORD = {
   time: tag(1, FIXED64),
@@ -60,7 +60,7 @@ export class LogsEncoder {
     const summary = this.#summary;
     summary.items++;
     summary.time ||= event.time || event.observedTime;
-    if (event.severity > summary.severity && event.severity <= 24) summary.severity = event.severity;
+    if (event.severity > summary.severity && event.severity <= HIGHEST_SEVERITY) summary.severity = event.severity;
     return true;
   }
 

@@ -12,7 +12,7 @@ export interface Summary {
   severity: number;
 }
 
-const HIGHEST_SEVERITY = 24;
+export const HIGHEST_SEVERITY = 24;
 const HIGHEST_TAG = 2 ** 32 - 1;
 
 /** Validates an export request in one pass over its tags, building no objects. Throws `Malformed`. */

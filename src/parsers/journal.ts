@@ -23,8 +23,10 @@ export function readJournalEntry(line: string, event: Event): string | undefined
   }
   if (typeof entry?.__CURSOR !== "string") return undefined;
   const at = (key: string): string | undefined => textOf(entry[key]);
-  const digitsAt = (key: string, most: number): string | undefined =>
-    new RegExp(`^\\d{1,${most}}$`).test(at(key) ?? "") ? at(key) : undefined;
+  const digitsAt = (key: string, most: number): string | undefined => {
+    const text = at(key) ?? "";
+    return text.length <= most && /^\d+$/.test(text) ? text : undefined;
+  };
   const priority = Number(digitsAt("PRIORITY", 1));
   event.message = at("MESSAGE") ?? "";
   event.time = BigInt(digitsAt("_SOURCE_REALTIME_TIMESTAMP", 16) ?? digitsAt("__REALTIME_TIMESTAMP", 16) ?? 0) * 1000n;

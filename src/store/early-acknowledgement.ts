@@ -1,5 +1,5 @@
 import { Wakeup } from "../system/waiting.ts";
-import { type NewRecord, payloadBytes } from "./record.ts";
+import { itemCount, type NewRecord, payloadBytes } from "./record.ts";
 
 /** Held at most, before the interval is cut short. */
 const MAX_HELD_BYTES = 256 * 1024;
@@ -26,7 +26,7 @@ export class EarlyAcknowledgement {
   }
 
   get heldItems(): number {
-    return this.#held.reduce((sum, { items }) => sum + items, 0);
+    return itemCount(this.#held);
   }
 
   async append(records: NewRecord[]): Promise<void> {

@@ -57,6 +57,10 @@ export interface StoredRecord extends NewRecord {
 /** What confirming a record takes. */
 export type RecordFacts = Pick<StoredRecord, "type" | "seq" | "items" | "itemsBefore">;
 
+export function itemCount(records: readonly NewRecord[]): number {
+  return records.reduce((sum, record) => sum + record.items, 0);
+}
+
 export function payloadBytes(records: readonly NewRecord[]): number {
   return records.reduce((sum, record) => sum + record.payload.length, 0);
 }

@@ -7,6 +7,7 @@ import { eventOfResource } from "../../otlp/decode-logs.ts";
 import { LOG_RECORD } from "../../otlp/encode-logs.ts";
 import { DELIMITED, tag, writeMessage } from "../../otlp/protobuf.ts";
 import { writeAttribute } from "../../otlp/values.ts";
+import { HIGHEST_SEVERITY } from "../../otlp/walk.ts";
 import { type NewRecord, typeOfCode } from "../../store/record.ts";
 import { ByteReader, ByteWriter } from "../../system/bytes.ts";
 import { nanosecondsOf } from "../../system/clock.ts";
@@ -68,7 +69,7 @@ export class PluginRecords {
     event.time = reader.bigVarint() || now;
     event.observedTime = now;
     const severity = reader.varint();
-    event.severity = severity <= 24 ? severity : 0;
+    event.severity = severity <= HIGHEST_SEVERITY ? severity : 0;
     event.severityText = reader.text();
     event.message = reader.text();
     const eventName = reader.text();

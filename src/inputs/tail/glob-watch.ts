@@ -1,6 +1,7 @@
-import { type FSWatcher, readdirSync, statSync, watch } from "node:fs";
+import { type FSWatcher, readdirSync, watch } from "node:fs";
 import { join, resolve } from "node:path";
 import picomatch from "picomatch/posix.js";
+import { inodeOf, statOf } from "./candidates.ts";
 
 const MAX_DEPTH = 32;
 
@@ -14,10 +15,11 @@ function stepsOf(pattern: string): Step[] {
   );
 }
 
-export function matchesGlob(path: string, patterns: string[]): boolean {
-  return patterns.some((pattern) =>
-    picomatch.isMatch(resolve(path), pattern.includes("/") ? resolve(pattern) : `**/${pattern}`, { dot: true }),
+export function globMatcher(patterns: string[]): (path: string) => boolean {
+  const matchers = patterns.map((pattern) =>
+    picomatch(pattern.includes("/") ? resolve(pattern) : `**/${pattern}`, { dot: true }),
   );
+  return (path) => matchers.some((matches) => matches(resolve(path)));
 }
 
 function entriesOf(directory: string) {
@@ -29,12 +31,8 @@ function entriesOf(directory: string) {
 }
 
 function identityOf(directory: string): string | undefined {
-  try {
-    const stats = statSync(directory, { bigint: true });
-    return stats.isDirectory() ? `${stats.dev}:${stats.ino}:${stats.birthtimeNs}` : undefined;
-  } catch {
-    return undefined;
-  }
+  const stats = statOf(directory);
+  return stats?.isDirectory() ? `${inodeOf(stats)}:${stats.birthtimeNs}` : undefined;
 }
 
 /** Finds the paths that match, and watches every directory in which another could appear. */

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { matchesGlob } from "./glob-watch.ts";
+import { globMatcher } from "./glob-watch.ts";
 
 /** As far as the path exists. */
 function withoutLinks(path: string): string {
@@ -11,11 +11,10 @@ function withoutLinks(path: string): string {
 export function ownOutputAmong(ownFiles: string[], paths: string[], exclude: string[]): string | undefined {
   const patterns = paths.map((each) => withoutLinks(resolve(each)));
   const examples = patterns.map((each) => each.replace(/\*+|\?/g, "x"));
+  const [isTailed, isExcluded] = [globMatcher(patterns), globMatcher(exclude)];
   return ownFiles.find((given) => {
     const own = withoutLinks(resolve(given));
-    const shared = [own, ...examples].filter(
-      (each) => matchesGlob(each, patterns) && (each === own || matchesGlob(each, [own])),
-    );
-    return shared.some((each) => !matchesGlob(each, exclude)) && !matchesGlob(given, exclude);
+    const shared = [own, ...examples.filter(globMatcher([own]))].filter(isTailed);
+    return shared.some((each) => !isExcluded(each)) && !isExcluded(given);
   });
 }

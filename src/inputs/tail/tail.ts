@@ -4,7 +4,7 @@ import { Invalid, listOf, nonEmpty, optional, required, withDefault } from "../.
 import { choice, duration, path } from "../../options/values.ts";
 import { checkParser, TEXT_OPTIONS } from "../text/reader.ts";
 import { runReading } from "../text/run.ts";
-import { matchesGlob } from "./glob-watch.ts";
+import { globMatcher } from "./glob-watch.ts";
 import { ownOutputAmong } from "./own-output.ts";
 import { Places } from "./places.ts";
 import { Tailer } from "./tailer.ts";
@@ -36,9 +36,9 @@ export const tail = defineInput({
       const patterns = options.paths.map((each) => resolve(each));
       const checkpoints = context.openCheckpoints();
       // A file that appears later, even while we are down, is new from its first line.
-      const earlierPatterns = checkpoints.get<string[]>("paths") ?? [];
-      const startsAtEnd = (each: string): boolean => options.start === "end" && !matchesGlob(each, earlierPatterns);
-      const isExcluded = (each: string): boolean => matchesGlob(each, options.exclude);
+      const wasMatched = globMatcher(checkpoints.get<string[]>("paths") ?? []);
+      const startsAtEnd = (each: string): boolean => options.start === "end" && !wasMatched(each);
+      const isExcluded = globMatcher(options.exclude);
       const running = new Tailer(
         { patterns, isExcluded, startsAtEnd, pollMs: options.poll },
         reading,

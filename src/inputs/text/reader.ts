@@ -1,4 +1,4 @@
-import { type Event, markTruncated, newEvent } from "../../event/event.ts";
+import { type Event, FILE_PATH, markTruncated, newEvent } from "../../event/event.ts";
 import { userRegex, zone } from "../../event/options.ts";
 import type { Channel, Destination, Resumption } from "../../ingest/channel.ts";
 import type { Filtering } from "../../ingest/filter.ts";
@@ -131,7 +131,7 @@ export class TextStream {
       const event = reader.eventOf(line, now);
       event.host = host;
       event.position = position;
-      if (path !== undefined) event.fields.set("log.file.path", path);
+      if (path !== undefined) event.fields.set(FILE_PATH, path);
       events.push(isCut ? markTruncated(event) : event);
     });
     return this.channel.write(events, stored && { next: this.lines.position, stored });

@@ -32,6 +32,7 @@ function violationsIn(source: string, file: string): string[] {
   if (depthOf(file) < 0) return [`src/${file}: its folder is in no layer`];
   return [...readFileSync(join(source, file), "utf8").matchAll(/(?:from|import)[ (]"(\.[^"]+\.ts)"/g)]
     .map(([, specifier = ""]) => join(dirname(file), specifier))
+    .filter((imported) => !imported.endsWith(".d.ts"))
     .filter((imported) => folderOf(imported) !== folderOf(file) && depthOf(imported) <= depthOf(file))
     .map((imported) => `src/${file}: may not import src/${imported}`);
 }

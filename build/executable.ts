@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, copyFileSync, readFileSync, renameSync } from "node:fs";
+import { appendFileSync, chmodSync, copyFileSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { packAttachments } from "../src/system/attachments.ts";
 import { bundle } from "./bundle.ts";
@@ -6,7 +6,9 @@ import { inject } from "./inject.ts";
 import { ROOT, run } from "./run.ts";
 import type { Target } from "./target.ts";
 
-/** The single executable: the target's Node, our script inside it, and the addon attached at its end. */
+const EXTENSIONS = join(ROOT, "examples/extensions");
+
+/** The single executable: the target's Node, our script inside it, and the addon and the example extensions attached at its end. */
 export async function buildExecutable(target: Target, addon: string, output: string): Promise<void> {
   const unfinished = `${output}.part`;
   await buildBareExecutable(target, unfinished);
@@ -30,5 +32,9 @@ export async function buildBareExecutable(target: Target, output: string): Promi
 }
 
 export function attach(executable: string, addon: string): void {
-  appendFileSync(executable, packAttachments({ "logjet.node": readFileSync(addon) }));
+  const extensions = readdirSync(EXTENSIONS).map((name) => [name, readFileSync(join(EXTENSIONS, name))]);
+  appendFileSync(
+    executable,
+    packAttachments({ "logjet.node": readFileSync(addon), ...Object.fromEntries(extensions) }),
+  );
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { configSchema } from "../src/config/config.ts";
 import { COMMON_SINK_OPTIONS } from "../src/config/delivery-keys.ts";
 import { COMMON_FILTER_OPTIONS } from "../src/config/filter-keys.ts";
-import { COMMON_INPUT_OPTIONS } from "../src/config/ingest-keys.ts";
+import { commonInputOptions } from "../src/config/ingest-keys.ts";
 import { BUILT_IN } from "../src/daemon/components.ts";
 import type { ComponentType } from "../src/options/component.ts";
 import { describe, type Schema } from "../src/options/schema.ts";
@@ -39,7 +39,7 @@ const page = `${[
     "A unit in brackets is the one that a bare number has. `npm run reference` makes this page from the code.",
   "## Keys",
   table(configSchema(BUILT_IN)),
-  ...chapter("input", COMMON_INPUT_OPTIONS, BUILT_IN.inputs),
+  ...chapter("input", commonInputOptions(BUILT_IN.filters), BUILT_IN.inputs),
   ...chapter("filter", COMMON_FILTER_OPTIONS, BUILT_IN.filters),
   ...chapter("sink", COMMON_SINK_OPTIONS, BUILT_IN.sinks),
 ].join("\n\n")}\n`;

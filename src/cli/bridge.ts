@@ -13,6 +13,6 @@ export const bridge: Command = {
     const config = args.config("bridge");
     if (!given && !config.link.upstream.replay) throw new UsageError("bridge needs --source or upstream.replay");
     const source = given && { address: given, name: undefined, serverName: undefined };
-    await runUntilSignalled((platform) => startBridging(config, source, platform));
+    await runUntilSignalled(config.log, (platform) => startBridging(config, source, platform));
   },
 };

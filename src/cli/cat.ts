@@ -1,8 +1,9 @@
 import { type Event, timeOf } from "../event/event.ts";
-import { formatJson, formatLine, toText } from "../event/formats.ts";
+import { formatJson, formatLine } from "../event/formats.ts";
 import { severity } from "../event/options.ts";
 import { SEVERITY_NAMES } from "../event/severity.ts";
 import { fromIso8601 } from "../event/time.ts";
+import { toText } from "../event/value-text.ts";
 import { scalar } from "../options/schema.ts";
 import { parseDuration, regex } from "../options/values.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";

@@ -17,6 +17,8 @@ export interface Command {
   /** As the help shows them: `PATH`, `[PATH]`, `FILE…`. */
   operands?: string;
   flags?: Record<string, Flag>;
+  /** Set if it takes node-logstash's URLs and flags: the input to assume if they name none. */
+  impliedUrl?: string;
   /** Throws `Failure` or `UsageError` to end with a status other than 0. */
   run(args: Arguments): Promise<void>;
 }

@@ -4,6 +4,7 @@ import { cat } from "./cat.ts";
 import { check } from "./check.ts";
 import type { Command, Flag } from "./command.ts";
 import { forget } from "./forget.ts";
+import { importCommand } from "./import.ts";
 import { inspect } from "./inspect.ts";
 import { prune } from "./prune.ts";
 import { replay } from "./replay.ts";
@@ -13,7 +14,19 @@ import { tryCommand } from "./try.ts";
 
 export const DEFAULT_COMMAND: Command = serve;
 
-export const COMMANDS: Command[] = [serve, bridge, check, tryCommand, cat, replay, segments, inspect, prune, forget];
+export const COMMANDS: Command[] = [
+  serve,
+  bridge,
+  check,
+  tryCommand,
+  importCommand,
+  cat,
+  replay,
+  segments,
+  inspect,
+  prune,
+  forget,
+];
 
 export const GLOBAL_FLAGS: Record<string, Flag> = {
   config: { short: "c", value: "FILE", about: `the configuration (default: ${DEFAULT_CONFIG_PATH})` },

@@ -29,6 +29,9 @@ export function helpFor(command: Command | undefined): string[] {
       "",
       command.about,
       ...flagTable({ ...command.flags, ...GLOBAL_FLAGS }),
+      ...(command.impliedUrl === undefined
+        ? []
+        : ["", "It also takes node-logstash's URLs, and the flags that `ljd import --help` lists."]),
     ];
   }
   return [

@@ -73,7 +73,7 @@ function destinationsFrom(args: Arguments): SinkConfig[] {
 /** Returns whether it got to the end. */
 async function send(spool: Spool, head: Head, config: SinkConfig, position: Position): Promise<boolean> {
   const log = logAbout(config.name, stderrLog);
-  const sink = await config.create({ log });
+  const sink = await config.create({ log, streamId: BigInt(spool.id ?? 0) });
   const setAside: SetAside = async (records, refusal) => {
     log.warn(`${describeSetback(refusal)}; refused ${describeItems(records)} at seq=${records[0]?.seq}`);
   };

@@ -3,12 +3,14 @@ import manifest from "../../package.json" with { type: "json" };
 import { loadConfig } from "../config/config.ts";
 import { ConfigError } from "../config/document.ts";
 import { BUILT_IN } from "../daemon/components.ts";
+import { isComponentUrl } from "../importers/logstash/url.ts";
 import { suggestion } from "../options/section.ts";
 import { codeOf, Failure, messageOf, UsageError } from "../system/errors.ts";
 import { stderrLog, writeToStderr } from "../system/log.ts";
 import { Arguments, type Command, type Flag } from "./command.ts";
 import { COMMANDS, DEFAULT_COMMAND, GLOBAL_FLAGS } from "./commands.ts";
 import { commandSynopsis, helpFor } from "./help.ts";
+import { keysOfUrls, LOGSTASH_FLAGS } from "./import.ts";
 import { OutputClosed, print } from "./output.ts";
 import { listPlugins } from "./plugins.ts";
 
@@ -30,19 +32,22 @@ export async function runCommandLine(argv: string[]): Promise<number> {
 async function dispatch(argv: string[]): Promise<void> {
   const named = commandNamedIn(argv);
   const command = named ?? DEFAULT_COMMAND;
-  const flags = { ...GLOBAL_FLAGS, ...command.flags };
+  const takesUrls = command.impliedUrl !== undefined;
+  const flags = { ...GLOBAL_FLAGS, ...command.flags, ...(takesUrls && LOGSTASH_FLAGS) };
   const { values, positionals, tokens } = parse(argv, flags);
   for (const token of tokens) if (token.kind === "option") checkFlag(token, flags);
   if (values.help) return print(helpFor(named));
   if (values.version) return print([`ljd ${manifest.version}`]);
 
-  const operands = positionals.slice(named ? 1 : 0);
+  const urls = takesUrls ? positionals.filter(isComponentUrl) : [];
+  const operands = positionals.slice(named ? 1 : 0).filter((each) => !urls.includes(each));
   const expected = command.operands ?? "";
   const most = expected.includes("…") ? Number.POSITIVE_INFINITY : Number(expected !== "");
   if (operands.length > most || (operands.length === 0 && /^\w/.test(expected))) {
     throw new UsageError(`usage: ljd ${commandSynopsis(command)} [OPTIONS]`);
   }
-  const source = { path: values.config as string | undefined, overrides: (values.set ?? []) as string[] };
+  const additions = takesUrls ? keysOfUrls(urls, values, command.impliedUrl) : undefined;
+  const source = { path: values.config as string | undefined, overrides: (values.set ?? []) as string[], additions };
   if (values.plugins) return listPlugins(loadConfig(source, BUILT_IN, "look"));
   await command.run(new Arguments(values, operands, (purpose) => loadConfig(source, BUILT_IN, purpose)));
 }
@@ -51,7 +56,7 @@ async function dispatch(argv: string[]): Promise<void> {
 function commandNamedIn(argv: string[]): Command | undefined {
   const [name] = parse(argv, Object.assign({}, GLOBAL_FLAGS, ...COMMANDS.map(({ flags }) => flags))).positionals;
   const command = COMMANDS.find((each) => each.name === name);
-  if (command || name === undefined) return command;
+  if (command || name === undefined || isComponentUrl(name)) return command;
   throw new UsageError(
     `unknown command "${name}"${
       suggestion(

@@ -5,8 +5,9 @@ import type { Command } from "./command.ts";
 export const serve: Command = {
   name: "serve",
   about: "run the daemon (the default)",
+  impliedUrl: "",
   async run(args) {
     const config = args.config("serve");
-    await runUntilSignalled((platform) => startServing(config, platform));
+    await runUntilSignalled(config.log, (platform) => startServing(config, platform));
   },
 };

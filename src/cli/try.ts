@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { createStages } from "../config/filter-keys.ts";
+import type { InputConfig } from "../config/ingest-keys.ts";
 import { formatJson } from "../event/formats.ts";
 import { format } from "../event/options.ts";
 import type { Destination } from "../ingest/channel.ts";
@@ -18,38 +19,45 @@ export const tryCommand: Command = {
   name: "try",
   about: "run sample lines through an input's parser and the filters; stores nothing",
   operands: "[FILE]",
+  impliedUrl: "input://stdin://",
   flags: {
     input: { value: "NAME", about: "whose parser (default: the first input that reads text)" },
-    format: { value: "F", about: "json (the default), flat, logstash, fluentd, text or a template" },
+    format: { value: "F", about: "json (the default), another format's name, or a template" },
   },
   async run(args) {
     const config = args.config("try");
     const { environment } = config;
     const show = args.get("format", format) ?? formatJson;
+    const input = chosenInput(args);
     const unprinted: string[] = [];
     const destination: Destination = {
       add: (events) => events.forEach((event) => void unprinted.push(show(event))),
       room: () => print(unprinted.splice(0)),
     };
     const filters = new Filters(
-      await createStages(config.filters, environment, stderrLog),
+      await createStages([...(input?.filters ?? []), ...config.filters], environment, stderrLog),
       { wallMs: Date.now },
       stderrLog,
     );
     const [file = "-"] = args.operands;
-    const stream = new TextReader(chosenInput(args), { filters, environment }, destination).stream();
+    const stream = new TextReader(
+      (input?.options as TextOptions | undefined) ?? plainLines(),
+      { filters, environment },
+      destination,
+    ).stream();
     await pump(file === "-" ? process.stdin : createReadStream(file), stream);
     await destination.room();
     Tallied.flushAll();
   },
 };
 
-function chosenInput(args: Arguments): TextOptions {
+const plainLines = (): TextOptions => (validate(section(TEXT_OPTIONS), new Map()) as { value: TextOptions }).value;
+
+function chosenInput(args: Arguments): InputConfig | undefined {
   const name = args.get("input", text);
   const readers = args.config().inputs.filter(({ options }) => readsText(options));
   const chosen = readers.find((each) => name === undefined || each.name === name);
-  if (chosen) return chosen.options as TextOptions;
-  if (name === undefined) return (validate(section(TEXT_OPTIONS), new Map()) as { value: TextOptions }).value;
+  if (chosen || name === undefined) return chosen;
   throw new UsageError(
     `no input named "${name}" reads text; those that do: ${readers.map((each) => each.name).join(", ") || "none"}`,
   );

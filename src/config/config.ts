@@ -20,6 +20,7 @@ import { section, UNKNOWN_KEY } from "../options/section.ts";
 import { choice, path, readText, text } from "../options/values.ts";
 import type { ReplayOptions } from "../replay/listener.ts";
 import type { MemoryStoreOptions } from "../store/memory-store.ts";
+import type { LogOptions } from "../system/daemon-log.ts";
 import { UsageError } from "../system/errors.ts";
 import {
   COLLECTOR_KEYS,
@@ -30,15 +31,16 @@ import {
   sinkConfig,
 } from "./delivery-keys.ts";
 import { Document } from "./document.ts";
-import { COMMON_FILTER_OPTIONS, type FilterConfig } from "./filter-keys.ts";
+import { type FilterConfig, filterList } from "./filter-keys.ts";
 import {
-  COMMON_INPUT_OPTIONS,
+  commonInputOptions,
   INGEST_KEYS,
   type InputConfig,
   ingestListener,
   ingestRules,
   inputConfigs,
 } from "./ingest-keys.ts";
+import { LOG_KEYS } from "./log-keys.ts";
 import { reportNameClashes } from "./names.ts";
 import { LINK_KEYS, type LinkOptions, linkRules, replayOptions } from "./replay-keys.ts";
 import { BUFFER_KEYS, bufferOptions, FILE_KEYS, type FileConfig, fileConfig, STORAGE_RULES } from "./storage-keys.ts";
@@ -49,6 +51,9 @@ export interface Components {
   inputs: readonly InputType[];
   filters: readonly FilterType[];
   sinks: readonly SinkType[];
+  parsers: ReadonlyMap<string, unknown>;
+  /** With those of one more extension. Throws `Invalid`. */
+  extendedBy(extension: string): Components;
 }
 
 export interface ConfigSource {
@@ -56,6 +61,8 @@ export interface ConfigSource {
   path: string | undefined;
   /** Each `key=value`. */
   overrides: string[];
+  /** From component URLs. With them, the default file is not read. */
+  additions?: Map<string, unknown>;
 }
 
 /** What the configuration is loaded for. Certificates and plugins are looked at only by the command that uses them. */
@@ -66,6 +73,7 @@ export interface Config {
   buffer: MemoryStoreOptions | undefined;
   /** Also where a quarantine goes, whatever the output. */
   file: FileConfig;
+  log: LogOptions;
   admission: AdmissionOptions;
   environment: Environment;
   inputs: InputConfig[];
@@ -92,14 +100,12 @@ export function configSchema({ inputs, filters, sinks }: Components, role: Purpo
     file: FILE_KEYS,
     resource: withDefault(mapOf(text, text), new Map(), "Resource attributes, added to every signal that lacks them."),
     ingest: INGEST_KEYS,
-    inputs: optional(listOf(entryOfAny(inputs, COMMON_INPUT_OPTIONS)), "Where records come from."),
-    filters: withDefault(
-      listOf(entryOfAny(filters, COMMON_FILTER_OPTIONS)),
-      [],
-      "Run in order on every log record, before it is stored.",
-    ),
+    inputs: optional(listOf(entryOfAny(inputs, commonInputOptions(filters))), "Where records come from."),
+    filters: filterList(filters, "Run in order on every log record, before it is stored."),
     patterns: { dirs: withDefault(listOf(path), [], "Where pattern files are looked for.") },
     sinks: optional(listOf(entryOfAny(sinks, COMMON_SINK_OPTIONS)), "Where `serve` delivers. Each gets every record."),
+    extensions: optional(listOf(path), "JavaScript files that add types of their own."),
+    log: LOG_KEYS,
     ...LINK_KEYS,
     collector: COLLECTOR_KEYS,
   };
@@ -112,8 +118,9 @@ export function configSchema({ inputs, filters, sinks }: Components, role: Purpo
 }
 
 /** The one loader. It binds and writes nothing, and throws a `ConfigError` with every problem that it finds. */
-export function loadConfig(source: ConfigSource, components: Components, purpose: Purpose = "check"): Config {
+export function loadConfig(source: ConfigSource, builtIn: Components, purpose: Purpose = "check"): Config {
   const document = readDocument(source);
+  const components = withExtensions(builtIn, document);
   const isForBridge =
     ["upstream", "collector"].some((key) => document.has(key)) &&
     !["ingest", "inputs", "replay"].some((key) => document.has(key));
@@ -130,8 +137,10 @@ export function loadConfig(source: ConfigSource, components: Components, purpose
   reportNameClashes(document, "inputs");
   reportNameClashes(document, "sinks");
   const config = result && "value" in result ? resolve(result.value, document, components) : undefined;
-  const filters = (config?.filters ?? []).map(({ check }, index) => ({ check, key: `filters.${index}` }));
   const inputs = (config?.inputs ?? []).filter(({ type }) => role === "serve" || type !== "plugin");
+  const filters = [...inputs, { key: "", filters: config?.filters ?? [] }].flatMap(({ key, filters }) =>
+    filters.map(({ check }, index) => ({ check, key: `${key && `${key}.`}filters.${index}` })),
+  );
   for (const { key, check } of role === "serve" || role === "try" ? [...inputs, ...filters] : []) {
     try {
       check((config as Config).environment);
@@ -144,6 +153,21 @@ export function loadConfig(source: ConfigSource, components: Components, purpose
   return config as Config;
 }
 
+/** They come first, since they decide which types and keys there are. */
+function withExtensions(builtIn: Components, document: Document): Components {
+  let components = builtIn;
+  for (const [index, extension] of [document.root.get("extensions") ?? []].flat().entries()) {
+    try {
+      components = components.extendedBy(String(extension));
+    } catch (error) {
+      if (!(error instanceof Invalid)) throw error;
+      document.report(`extensions.${index}`, error.message);
+      document.throwProblems();
+    }
+  }
+  return components;
+}
+
 /** Fills in the defaults that depend on other keys. */
 function resolve(values: ValueOf<ReturnType<typeof configSchema>>, document: Document, components: Components): Config {
   const { output, buffer, file, resource, ingest, inputs, filters, patterns, sinks, collector } = values;
@@ -153,14 +177,16 @@ function resolve(values: ValueOf<ReturnType<typeof configSchema>>, document: Doc
   const spool = fileConfig(file, hasPipeline);
   const ownFiles = [
     ...(usesFiles ? [join(spool.directory, spool.name)] : []),
+    ...(values.log.file ? [values.log.file] : []),
     ...(sinks ?? []).flatMap(({ writes }) => writes),
   ];
   const pluginInputs = (inputs ?? []).filter(({ type }) => type === "plugin");
   return {
     buffer: usesFiles ? undefined : bufferOptions(buffer),
     file: spool,
+    log: values.log,
     filters,
-    environment: { patternDirs: patterns.dirs, ownFiles },
+    environment: { patternDirs: patterns.dirs, parsers: components.parsers, ownFiles },
     admission: { limits: ingest, maxInflightBytes: ingest.maxInflightBytes, resource },
     inputs: [...(hasListener ? [ingestListener(ingest, components.inputs)] : []), ...inputConfigs(inputs ?? [])],
     sinks: (sinks ?? []).map((entry) => sinkConfig(entry, ingest.prioritySeverityAtLeast)),
@@ -180,10 +206,11 @@ function resolve(values: ValueOf<ReturnType<typeof configSchema>>, document: Doc
   };
 }
 
-function readDocument({ path, overrides }: ConfigSource): Document {
+function readDocument({ path, overrides, additions }: ConfigSource): Document {
   const file = path ?? DEFAULT_CONFIG_PATH;
   try {
-    const document = new Document(file, path !== undefined || existsSync(file) ? readText(file) : "");
+    const document = new Document(file, path !== undefined || (!additions && existsSync(file)) ? readText(file) : "");
+    for (const [key, value] of additions ?? []) document.add(key, value);
     for (const assignment of overrides) document.override(assignment);
     return document;
   } catch (error) {
@@ -192,7 +219,7 @@ function readDocument({ path, overrides }: ConfigSource): Document {
 }
 
 /** The place says which entry of a list is meant, so the message names only the key. */
-function phrase({ path, message }: Problem): string {
+export function phrase({ path, message }: Problem): string {
   // A key that is not even shaped like one may be a secret whose colon was forgotten.
   const key = path.findLast((part) => /^[a-z][\w.-]*$/i.test(part));
   return key === undefined || message.startsWith(UNKNOWN_KEY) ? message : `${key}: ${message}`;

@@ -4,7 +4,7 @@ import { condition } from "../event/options.ts";
 import type { Configured } from "../options/component.ts";
 import { either, listOf, nonEmpty, optional, withDefault } from "../options/schema.ts";
 import { type OptionsOf, type Rule, section } from "../options/section.ts";
-import { CLIENT_TLS_OPTIONS, tlsRules } from "../options/tls.ts";
+import { CLIENT_TLS_OPTIONS, isGiven, tlsRules } from "../options/tls.ts";
 import { count, duration, KIB, MIB, size } from "../options/values.ts";
 import { SIGNALS } from "../otlp/signal.ts";
 import { pathsBeside, pathsUnder } from "../sinks/otlp/http.ts";
@@ -121,7 +121,7 @@ const PLAIN_ENTRY = {
 export function collectorConfigs(collector: CollectorOptions, entries: CollectorEntry[] = collector.url): SinkConfig[] {
   return entries.map((entry, index) => {
     const own = entry instanceof URL ? { ...PLAIN_ENTRY, url: entry } : entry;
-    const tls = entry instanceof URL || !Object.values(entry.tls).some(Boolean) ? collector : entry.tls;
+    const tls = entry instanceof URL || !isGiven(entry.tls) ? collector : entry.tls;
     const options = { ...own, timeoutMs: own.timeoutMs ?? collector.timeoutMs, tls };
     const waitMs = own.batch.wait || collector.batchTimeoutMs;
     return {

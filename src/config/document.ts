@@ -86,6 +86,12 @@ export class Document {
     setIn(this.root, key, value === "" ? null : value);
   }
 
+  /** For a value that is plain already. A list goes on the end of the file's. */
+  add(key: string, value: unknown): void {
+    if (!this.has(key)) this.#places.set(key, { source: "the command line", line: 0, column: 0 });
+    setIn(this.root, key, Array.isArray(value) ? [this.root.get(key) ?? [], value].flat() : value);
+  }
+
   /** Whether this key, or any below it, is written. */
   has(key: string): boolean {
     return [...this.#places.keys()].some((path) => `${path}.`.startsWith(`${key}.`));

@@ -1,8 +1,8 @@
 import { condition } from "../event/options.ts";
-import type { Filtering, Stage } from "../ingest/filter.ts";
+import type { Filtering, FilterType, Stage } from "../ingest/filter.ts";
 import { stageOf } from "../ingest/filters.ts";
-import type { Configured, Environment } from "../options/component.ts";
-import { optional } from "../options/schema.ts";
+import { type Configured, type Environment, entryOfAny } from "../options/component.ts";
+import { listOf, optional, type Schema, withDefault } from "../options/schema.ts";
 import type { OptionsOf } from "../options/section.ts";
 import type { Log } from "../system/log.ts";
 
@@ -10,18 +10,14 @@ export const COMMON_FILTER_OPTIONS = { when: optional(condition, "Other events p
 
 export type FilterConfig = Configured<Environment, Filtering, OptionsOf<typeof COMMON_FILTER_OPTIONS>>;
 
-/** For these the condition is the job itself, not a limit on it. */
-const SELECTING = ["keep", "drop"];
+export function filterList(types: readonly FilterType[], about: string): Schema<FilterConfig[]> {
+  return withDefault(listOf(entryOfAny(types, COMMON_FILTER_OPTIONS)), [], about);
+}
 
 export function createStages(filters: FilterConfig[], environment: Environment, log: Log): Promise<Stage[]> {
   return Promise.all(
     filters.map(async ({ type, common, create }, index) =>
-      stageOf(
-        `filter ${index + 1} (${type})`,
-        await create(environment),
-        log,
-        SELECTING.includes(type) ? undefined : common.when,
-      ),
+      stageOf(`filter ${index + 1} (${type})`, await create(environment), log, common.when),
     ),
   );
 }

@@ -1,3 +1,4 @@
+import type { FilterType } from "../ingest/filter.ts";
 import type { Input, InputContext, InputType } from "../ingest/input.ts";
 import { LIMIT_OPTIONS, type Limits, OWN_LIMIT_OPTIONS } from "../ingest/limits.ts";
 import { PLUGIN_OPTIONS, pluginChoiceProblem } from "../inputs/plugin/plugin.ts";
@@ -6,6 +7,7 @@ import { optional, withDefault } from "../options/schema.ts";
 import { needs, type OptionsOf, type Rule } from "../options/section.ts";
 import { SERVER_TLS_OPTIONS, tlsRules } from "../options/tls.ts";
 import { address, choice, flag, MIB, size } from "../options/values.ts";
+import { type FilterConfig, filterList } from "./filter-keys.ts";
 import { componentName } from "./names.ts";
 
 export const INGEST_KEYS = {
@@ -40,20 +42,24 @@ export function ingestRules(isServing: boolean): Rule<{ ingest: IngestOptions }>
   ];
 }
 
-export const COMMON_INPUT_OPTIONS = {
-  name: optional(componentName, "What the log and the spool call it.", "its type, numbered from the second on"),
-  ...OWN_LIMIT_OPTIONS,
-};
+export function commonInputOptions(filterTypes: readonly FilterType[]) {
+  return {
+    name: optional(componentName, "What the log and the spool call it.", "its type, numbered from the second on"),
+    filters: filterList(filterTypes, "This input's own, which run before the shared ones."),
+    ...OWN_LIMIT_OPTIONS,
+  };
+}
+
+type Common = OptionsOf<ReturnType<typeof commonInputOptions>>;
 
 export interface InputConfig extends Configured<InputContext, Input, Partial<Limits>> {
   name: string;
+  filters: FilterConfig[];
   /** Where the file gives it, for a problem that only `check` finds. */
   key: string;
 }
 
-export function inputConfigs(
-  entries: Configured<InputContext, Input, OptionsOf<typeof COMMON_INPUT_OPTIONS>>[],
-): InputConfig[] {
+export function inputConfigs(entries: Configured<InputContext, Input, Common>[]): InputConfig[] {
   const taken = new Set(entries.map(({ common }) => common.name));
   const freeName = (type: string): string => {
     let name = type;
@@ -64,6 +70,7 @@ export function inputConfigs(
   return entries.map((entry, index) => ({
     ...entry,
     name: entry.common.name ?? freeName(entry.type),
+    filters: entry.common.filters,
     key: `inputs.${index}`,
   }));
 }
@@ -74,6 +81,7 @@ export function ingestListener(ingest: IngestOptions, types: readonly InputType[
   return {
     ...configured(type, { ...ingest, tls: ingest.tlsEnable ? ingest : {} }, {}),
     name: "ingest",
+    filters: [],
     key: "ingest.protocol",
   };
 }

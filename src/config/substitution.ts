@@ -1,5 +1,5 @@
 import { Invalid } from "../options/schema.ts";
-import { readText } from "../options/values.ts";
+import { readSecret } from "../options/values.ts";
 
 // Private-use characters stand in for the braces while YAML is parsed, to which braces mean a map.
 const OPEN = "\ue000";
@@ -15,7 +15,7 @@ export function shield(text: string): string {
 /** Works on one parsed value, so what it puts in is only ever text. Throws `Invalid`. */
 export function substitute(value: string): string {
   return value.replace(SHIELDED, (_, source: string, name: string) => {
-    if (source === "file") return readText(name).replace(/[\r\n]+$/, "");
+    if (source === "file") return readSecret(name);
     const found = process.env[name];
     if (typeof found !== "string") throw new Invalid(`the environment variable ${name} is not set`);
     return found;

@@ -45,7 +45,9 @@ export function startBridging(
     for (const { name, delivery, create } of collectorConfigs(collector)) {
       const sinkLog = logAbout(name, log);
       const setAside = intoQuarantine(quarantine, name, sinkLog);
-      deliveries.push(new Delivery(await create({ log: sinkLog }), { ...delivery, paceMs: 0, setAside, log: sinkLog }));
+      deliveries.push(
+        new Delivery(await create({ log: sinkLog, streamId: 0n }), { ...delivery, paceMs: 0, setAside, log: sinkLog }),
+      );
     }
 
     const sharedTls = tls.enable ? new TlsClient(tls) : undefined;

@@ -1,7 +1,8 @@
 import { type Clock, systemClock } from "../system/clock.ts";
+import { DaemonLog, type LogOptions } from "../system/daemon-log.ts";
 import { messageOf } from "../system/errors.ts";
 import { diskFiles, type Files } from "../system/files.ts";
-import { type Log, stderrLog, Tallied } from "../system/log.ts";
+import { type Log, Tallied } from "../system/log.ts";
 import { shedStartUpMemory } from "../system/runtime-tuning.ts";
 import { notifyServiceManager } from "../system/service-manager.ts";
 
@@ -9,7 +10,7 @@ import { notifyServiceManager } from "../system/service-manager.ts";
 export interface Platform {
   files: Files;
   clock: Clock;
-  log: Log;
+  log: DaemonLog;
 }
 
 export interface Running {
@@ -54,8 +55,11 @@ export class Parts implements Running {
 }
 
 /** Runs until SIGTERM or SIGINT, including one that comes during start-up. */
-export async function runUntilSignalled(start: (platform: Platform) => Promise<Running>): Promise<void> {
-  const log = stderrLog;
+export async function runUntilSignalled(
+  logging: LogOptions,
+  start: (platform: Platform) => Promise<Running>,
+): Promise<void> {
+  const log = new DaemonLog(logging);
   const signalled = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   // On the first Node would open its debugger, and on the others stop without saving.
   for (const signal of ["SIGUSR1", "SIGUSR2", "SIGHUP"]) process.on(signal, () => {});
@@ -63,7 +67,7 @@ export async function runUntilSignalled(start: (platform: Platform) => Promise<R
   shedStartUpMemory();
   // Signal handlers alone would not keep the process alive.
   const keepAlive = setInterval(() => {}, 2 ** 31 - 1);
-  log.info("ready");
+  log.ready();
   notifyServiceManager("READY=1");
   await Promise.race([signalled, running.ended ?? signalled]);
   notifyServiceManager("STOPPING=1");

@@ -12,7 +12,7 @@ import { FileStore } from "../store/file-store.ts";
 import { MemoryStore } from "../store/memory-store.ts";
 import type { Position } from "../store/position.ts";
 import { Quarantine } from "../store/quarantine.ts";
-import { logAbout, writeToStderr } from "../system/log.ts";
+import { logAbout } from "../system/log.ts";
 import { sleep } from "../system/waiting.ts";
 import { Parts, type Platform, type Running } from "./lifetime.ts";
 
@@ -41,7 +41,7 @@ export function startServing(config: Config, { files, clock, log }: Platform): P
     const sinks: { delivery: Delivery; position: Position }[] = [];
     for (const { name, create, delivery: options } of config.sinks) {
       const sinkLog = logAbout(`sink "${name}"`, log);
-      const sink = await create({ log: sinkLog });
+      const sink = await create({ log: sinkLog, streamId: store.streamId });
       const setAside = intoQuarantine(quarantine, name, sinkLog);
       const delivery = new Delivery(sink, { ...options, paceMs: PACE_MS, setAside, log: sinkLog });
       sinks.push({ delivery, position: store.addReader(name, delivery.signals) });
@@ -58,10 +58,10 @@ export function startServing(config: Config, { files, clock, log }: Platform): P
     const { environment } = config;
     const stages = await createStages(config.filters, environment, log);
     const inputs = parts.stage();
-    const admission = new Admission(config.admission, store, clock, writeToStderr);
-    for (const { name, common, create } of config.inputs) {
+    const admission = new Admission(config.admission, store, clock, log.plain);
+    for (const { name, common, filters: own, create } of config.inputs) {
       const inputLog = logAbout(`input "${name}"`, log);
-      const filters = new Filters(stages, clock, inputLog);
+      const filters = new Filters([...(await createStages(own, environment, inputLog)), ...stages], clock, inputLog);
       const intake = admission.intakeFor(name, common, filters, inputLog);
       // A position that outlived a buffer would skip lines that died with it.
       const openCheckpoints = (): Checkpoints =>

@@ -1,11 +1,25 @@
 import { type BySignal, ITEM_NOUN, type Signal } from "../otlp/signal.ts";
+import { payloadBytes } from "../store/record.ts";
 import { monotonicMs } from "../system/clock.ts";
-import { Failure, messageOf } from "../system/errors.ts";
+import { Failure } from "../system/errors.ts";
 import type { Trouble } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import { type Places, sleep } from "../system/waiting.ts";
+import type { Part } from "./items.ts";
 import { RequestSize } from "./request-size.ts";
-import { type BadData, type Delivered, describeSetback, type Outcome, type Setback, type Sink } from "./sink.ts";
+import {
+  attempt,
+  type BadData,
+  DELIVERED,
+  type Delivered,
+  delayIn,
+  describeSetback,
+  isDelay,
+  type Mixed,
+  type Outcome,
+  type Setback,
+  type Sink,
+} from "./sink.ts";
 
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 30_000;
@@ -31,7 +45,7 @@ export interface Destination {
 }
 
 /** An outcome that sending the same batch again would not change. */
-export type Answer = Delivered | BadData | { kind: "timed-out" };
+export type Answer = Delivered | BadData | Mixed | { kind: "timed-out" };
 
 /** Gets one signal's batches answered: it retries, backs off, and says when the destination's state changes. */
 export class Courier {
@@ -53,19 +67,20 @@ export class Courier {
   }
 
   /** Throws when it is told to stop, or runs out of patience. */
-  async send(payloads: Buffer[]): Promise<Answer> {
+  async send(records: Part[]): Promise<Answer> {
     const destination = this.#destination;
-    const bytes = payloads.reduce((sum, payload) => sum + payload.length, 0);
+    const bytes = payloadBytes(records);
     for (;;) {
-      const { outcome, elapsedMs } = await destination.requests.run(() => this.#attempt(payloads));
+      const { outcome, elapsedMs } = await destination.requests.run(() => this.#attempt(records));
 
       if (outcome.kind === "timed-out" || (outcome.kind === "bad-data" && outcome.tooLarge)) this.size.tooMuch(bytes);
-      else if (outcome.kind === "delivered" || outcome.kind === "bad-data") this.size.answered(bytes, elapsedMs);
+      else if (!isDelay(outcome)) this.size.answered(bytes, elapsedMs);
       if (outcome.kind === "delivered") this.#noteDelivered(outcome);
-      if (outcome.kind === "delivered" || outcome.kind === "bad-data") return outcome;
+      if (outcome.kind === "mixed") this.#noteMixed(outcome);
+      if (!isDelay(outcome)) return outcome;
 
       await this.hold(outcome);
-      if (outcome.kind === "timed-out") return outcome;
+      if (outcome.kind === "timed-out") return { kind: "timed-out" };
     }
   }
 
@@ -82,24 +97,22 @@ export class Courier {
   }
 
   /** Inside a place, so that a lane which had to wait for one still heeds a pause that began meanwhile. */
-  async #attempt(payloads: Buffer[]): Promise<{ outcome: Outcome; elapsedMs: number }> {
+  async #attempt(records: Part[]): Promise<{ outcome: Outcome; elapsedMs: number }> {
     const destination = this.#destination;
     while (destination.pausedUntil > monotonicMs()) await this.#sleep(destination.pausedUntil - monotonicMs());
     destination.stop.throwIfAborted();
     const startedAt = monotonicMs();
-    let outcome: Outcome;
-    try {
-      outcome = await destination.sink.send({ signal: this.#signal, payloads }, destination.abort);
-    } catch (error) {
-      outcome = { kind: "needs-operator", reason: messageOf(error) };
-    }
-    if (outcome.kind === "try-later" && outcome.afterMs) {
-      destination.pausedUntil = Math.max(
-        destination.pausedUntil,
-        monotonicMs() + Math.min(outcome.afterMs, LONGEST_PAUSE_MS),
-      );
-    }
+    const outcome = await attempt(destination.sink, { signal: this.#signal, records }, destination.abort);
+    const pauseMs = Math.min(delayIn(outcome)?.afterMs ?? 0, LONGEST_PAUSE_MS);
+    destination.pausedUntil = Math.max(destination.pausedUntil, monotonicMs() + pauseMs);
     return { outcome, elapsedMs: monotonicMs() - startedAt };
+  }
+
+  #noteMixed(outcome: Mixed): void {
+    if (delayIn(outcome)) this.#setbacks = 0;
+    else this.#noteDelivered(DELIVERED);
+    const skipped = outcome.items.find((item) => item?.kind === "skipped");
+    if (skipped) this.#rejections.report(skipped.reason, `skipping events: ${describeSetback(skipped)}`);
   }
 
   #noteDelivered({ rejected }: Delivered): void {

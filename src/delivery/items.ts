@@ -1,6 +1,29 @@
 import { selectItems } from "../otlp/select.ts";
 import { itemTimes } from "../otlp/walk.ts";
 import { type StoredRecord, signalOf } from "../store/record.ts";
+import { addon } from "../system/addon.ts";
+import { groupBy } from "../system/lists.ts";
+
+/** A stored record, or some of its items. */
+export interface Part extends StoredRecord {
+  of?: { record: Part; indexes: number[] };
+}
+
+/** `indexes` rise. */
+export function partOf(record: Part, indexes: number[]): Part {
+  if (indexes.length === record.items) return record;
+  const wanted = new Set(indexes);
+  const payload = selectItems(record.payload, (index) => wanted.has(index));
+  return { ...record, items: indexes.length, payload, of: { record, indexes } };
+}
+
+/** The checksum tells apart the records of devices whose spools were cloned from one image. */
+export function itemIds({ of, seq, items, payload }: Part, streamId: bigint): string[] {
+  const ofWhole = of && itemIds(of.record, streamId);
+  if (ofWhole) return of.indexes.map((index) => ofWhole[index] as string);
+  const prefix = [streamId, seq, addon().crc32c(payload, 0, payload.length, 0)].map((n) => n.toString(36)).join("-");
+  return Array.from({ length: items }, (_, index) => `${prefix}-${index}`);
+}
 
 /** One log record, metric or span of a stored record. */
 export interface Item {
@@ -15,12 +38,11 @@ export function itemsOf(record: StoredRecord): Item[] {
 }
 
 /** Records that hold just these items, in the order that the items first name them. */
-export function recordsOf(items: readonly Item[]): StoredRecord[] {
-  const indexesByRecord = new Map<StoredRecord, Set<number>>();
-  for (const { record, index } of items)
-    indexesByRecord.set(record, (indexesByRecord.get(record) ?? new Set()).add(index));
-  return [...indexesByRecord].map(([record, indexes]) => {
-    if (indexes.size === record.items) return record;
-    return { ...record, items: indexes.size, payload: selectItems(record.payload, (index) => indexes.has(index)) };
-  });
+export function recordsOf(items: readonly Item[]): Part[] {
+  return [...groupBy(items, ({ record }) => record)].map(([record, own]) =>
+    partOf(
+      record,
+      own.map(({ index }) => index).sort((a, b) => a - b),
+    ),
+  );
 }

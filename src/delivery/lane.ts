@@ -76,8 +76,8 @@ export class Lane {
 
   async #deliver(records: StoredRecord[]): Promise<void> {
     if (records.some((record) => this.#sieve.mustSift(record))) return this.#sieve.sift(records);
-    const payloads = records.filter(({ items }) => items > 0).map(({ payload }) => payload);
-    const answer = payloads.length > 0 ? await this.#courier.send(payloads) : DELIVERED;
+    const filled = records.filter(({ items }) => items > 0);
+    const answer = filled.length > 0 ? await this.#courier.send(filled) : DELIVERED;
     if (answer.kind !== "delivered") return this.#sieve.sift(records, answer);
 
     // The destination says how many it rejected, not which, so they are charged to the first records.

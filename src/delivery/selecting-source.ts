@@ -1,17 +1,16 @@
 import type { Condition } from "../event/condition.ts";
 import type { Tally } from "../ledger/tally.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";
-import { selectItems } from "../otlp/select.ts";
 import type { StoredRecord } from "../store/record.ts";
 import { takeRegexStall } from "../system/user-regex.ts";
 import { nextTurn } from "../system/waiting.ts";
+import { type Part, partOf } from "./items.ts";
 import type { Source, Take } from "./source.ts";
 
 /** A sink's `when`: only the log records for which it holds are offered, and the others count as skipped. */
 export class SelectingSource implements Source {
   readonly #source: Source;
   readonly #when: Condition;
-  readonly #originals = new WeakMap<StoredRecord, StoredRecord>();
 
   constructor(source: Source, when: Condition) {
     this.#source = source;
@@ -23,8 +22,8 @@ export class SelectingSource implements Source {
     return records && this.#narrow(records);
   }
 
-  confirm(record: StoredRecord, fate: Tally): void {
-    const original = this.#originals.get(record) ?? record;
+  confirm(record: Part, fate: Tally): void {
+    const original = record.of?.record ?? record;
     fate.skipped += original.items - record.items;
     this.#source.confirm(original, fate);
   }
@@ -39,29 +38,22 @@ export class SelectingSource implements Source {
 
   async #narrow(records: StoredRecord[]): Promise<StoredRecord[]> {
     const narrowed: StoredRecord[] = [];
-    for (const record of records) {
-      const wanted = record.flaw ? [true] : await this.#judge(record);
-      const items = wanted.filter(Boolean).length;
-      const selected =
-        items === record.items
-          ? record
-          : { ...record, items, payload: selectItems(record.payload, (index) => wanted[index] === true) };
-      if (selected !== record) this.#originals.set(selected, record);
-      narrowed.push(selected);
-    }
+    for (const record of records) narrowed.push(record.flaw ? record : partOf(record, await this.#wantedIn(record)));
     return narrowed;
   }
 
-  async #judge({ payload }: StoredRecord): Promise<boolean[]> {
-    const wanted: boolean[] = [];
+  async #wantedIn({ payload }: StoredRecord): Promise<number[]> {
+    const wanted: number[] = [];
+    let index = 0;
     for (const event of decodeLogs(payload)) {
       try {
-        wanted.push(this.#when(event));
+        if (this.#when(event)) wanted.push(index);
       } catch {
         // Sending a record too many is the lesser fault.
-        wanted.push(true);
+        wanted.push(index);
         if (takeRegexStall()) await nextTurn();
       }
+      index++;
     }
     return wanted;
   }

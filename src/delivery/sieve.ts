@@ -3,12 +3,23 @@ import { laterOf, type Sequence, type StoredRecord } from "../store/record.ts";
 import { messageOf } from "../system/errors.ts";
 import type { Answer, Courier } from "./courier.ts";
 import { type Item, itemsOf, recordsOf } from "./items.ts";
-import { type BadData, describeSetback, type Setback } from "./sink.ts";
+import {
+  type BadData,
+  DELIVERED,
+  delayIn,
+  describeSetback,
+  type ItemOutcome,
+  type Mixed,
+  type Setback,
+} from "./sink.ts";
 import type { Source } from "./source.ts";
 import { findStale } from "./stale.ts";
 
 /** Keeps refused records safe. It rejects if it cannot, and they are then held. */
 export type SetAside = (records: StoredRecord[], refusal: Setback) => Promise<void>;
+
+/** An answer, once the items that it settles are finished with. */
+type Verdict = Exclude<Answer, Mixed>;
 
 /** Items refused alone, with nothing accepted, before the queue is held. */
 const MAX_SUSPECTS = 3;
@@ -78,14 +89,14 @@ export class Sieve {
       }
       const group = this.#pending.slice(suspects, suspects + span);
       const [first] = group as [Item];
-      const outcome = known ?? (await this.#send(group));
+      const outcome = await (known ? this.#settle(group, known) : this.#send(group));
       known = undefined;
 
       if (outcome.kind === "delivered" && suspects > 0) {
         // They get one more try, in case the destination was mended just now.
         this.#vouchedThrough = first.record.seq;
         [suspects, span] = [0, 1];
-      } else if (outcome.kind === "delivered") span *= 2;
+      } else if (outcome.kind === "delivered") span = Math.min(2 * span, this.#pending.length);
       else if (outcome.kind === "timed-out" || group.length > 1) span = Math.ceil(group.length / 2);
       else if (suspects === 0 && (this.#hasCredit || first.record.seq <= this.#vouchedThrough)) {
         await this.#quarantine(group, outcome);
@@ -123,13 +134,40 @@ export class Sieve {
     return this.#pending.length < before;
   }
 
-  async #send(items: Item[]): Promise<Answer> {
-    const answer = await this.#courier.send(recordsOf(items).map(({ payload }) => payload));
+  async #send(items: Item[]): Promise<Verdict> {
+    return this.#settle(items, await this.#courier.send(recordsOf(items)));
+  }
+
+  async #settle(items: Item[], answer: Answer): Promise<Verdict> {
+    if (answer.kind === "mixed") return this.#settleEach(items, answer);
     if (answer.kind !== "delivered") return answer;
     this.noteAccepted(items.map(({ time }) => time).reduce(laterOf));
     let rejected = answer.rejected?.rejected ?? 0;
     this.#finish(items, (fate) => (rejected-- > 0 ? countLoss(fate, "rejected", 1) : fate.delivered++));
     return answer;
+  }
+
+  /** The same answer has accepted others, so what it calls bad is bad. What it puts off stays pending. */
+  async #settleEach(items: Item[], answer: Mixed): Promise<Verdict> {
+    const thatWere = (holds: (outcome: ItemOutcome) => boolean): Item[] =>
+      items.filter((_, index) => answer.items[index] && holds(answer.items[index] as ItemOutcome));
+    const delivered = thatWere(({ kind }) => kind === "delivered");
+    this.#finish(delivered, (fate) => fate.delivered++);
+    this.#finish(
+      thatWere(({ kind }) => kind === "skipped"),
+      (fate) => fate.skipped++,
+    );
+    const refusals = answer.items.filter((outcome) => outcome?.kind === "bad-data");
+    for (const [reason, refusal] of new Map(refusals.map((each) => [each.reason, each]))) {
+      await this.#quarantine(
+        thatWere((each) => each.kind === "bad-data" && each.reason === reason),
+        refusal,
+      );
+    }
+    if (delivered.length > 0) this.noteAccepted(delivered.map(({ time }) => time).reduce(laterOf));
+    const delay = delayIn(answer);
+    if (delay) await this.#courier.hold(delay);
+    return DELIVERED;
   }
 
   async #quarantine(items: Item[], refusal: Setback): Promise<boolean> {

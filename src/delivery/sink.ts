@@ -4,17 +4,27 @@ import type { Entries } from "../options/section.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";
 import type { PartialSuccess } from "../otlp/replies.ts";
 import type { Signal } from "../otlp/signal.ts";
+import { itemCount } from "../store/record.ts";
+import { messageOf } from "../system/errors.ts";
 import type { Log } from "../system/log.ts";
+import { itemIds, type Part } from "./items.ts";
 
-/** Export requests of one signal. Their bytes, joined, are one valid request. */
+/** Records of one signal. Their payloads, joined, are one valid export request. */
 export interface Batch {
   signal: Signal;
-  payloads: Buffer[];
+  records: Part[];
 }
 
 /** Of a batch of logs. */
-export function eventsOf({ payloads }: Batch): Event[] {
-  return payloads.flatMap((payload) => [...decodeLogs(payload)]);
+export function eventsOf({ records }: Batch): Event[] {
+  const events: Event[] = [];
+  for (const { payload } of records) for (const event of decodeLogs(payload)) events.push(event);
+  return events;
+}
+
+/** For each item, a name that no other has, and that it has again when it is resent. */
+export function idsOf({ records }: Batch, streamId: bigint): string[] {
+  return records.flatMap((record) => itemIds(record, streamId));
 }
 
 export interface Setback {
@@ -36,13 +46,44 @@ export interface BadData extends Setback {
   tooLarge?: boolean;
 }
 
-/** What became of one batch. The delivery loop acts on it; a sink never retries or sleeps. */
-export type Outcome =
-  | Delivered
-  | BadData
-  | ({ kind: "try-later"; afterMs?: number } & Setback)
-  | ({ kind: "timed-out" } & Setback)
-  | ({ kind: "needs-operator" } & Setback);
+/** The same data may go through later. */
+export interface Delay extends Setback {
+  kind: "try-later" | "timed-out" | "needs-operator";
+  afterMs?: number;
+}
+
+/** The sink has no use for the item, as statsd has none for an event without a number. */
+export interface Skipped extends Setback {
+  kind: "skipped";
+}
+
+export type ItemOutcome = Delivered | Skipped | BadData | Delay;
+
+/** An outcome for each item, in order. One that has none was not tried. */
+export interface Mixed {
+  kind: "mixed";
+  items: (ItemOutcome | undefined)[];
+}
+
+/** What became of one batch. The delivery loop acts on it; a sink never retries. */
+export type Outcome = Delivered | BadData | Delay | Mixed;
+
+export function isDelay(outcome: Outcome | ItemOutcome | undefined): outcome is Delay {
+  return outcome?.kind === "try-later" || outcome?.kind === "timed-out" || outcome?.kind === "needs-operator";
+}
+
+/** What holds up the batch, or a part of it. */
+export function delayIn(outcome: Outcome): Delay | undefined {
+  return (outcome.kind === "mixed" ? outcome.items : [outcome]).find(isDelay);
+}
+
+/** The outcome of a batch, from those of its first items. It is `mixed` only if some went through and some did not. */
+export function outcomeOfItems({ records }: Batch, items: Mixed["items"]): Outcome {
+  const delivered = items.reduce((count, item) => count + Number(item?.kind === "delivered"), 0);
+  if (delivered === itemCount(records)) return DELIVERED;
+  if (delivered > 0 || items.some((item) => item?.kind === "skipped")) return { kind: "mixed", items };
+  return items.find(isDelay) ?? (items.find(Boolean) as BadData);
+}
 
 export interface Sink {
   readonly signals: readonly Signal[];
@@ -53,12 +94,23 @@ export interface Sink {
 
 export interface SinkContext {
   log: Log;
+  /** Of the store that the records come from. */
+  streamId: bigint;
 }
 
 export type SinkType = ComponentType<SinkContext, Sink>;
 
 export function defineSink<E extends Entries>(type: Declared<SinkContext, Sink, E>): typeof type {
   return type;
+}
+
+/** A sink that throws has not delivered. */
+export async function attempt(sink: Sink, batch: Batch, abort: AbortSignal): Promise<Outcome> {
+  try {
+    return await sink.send(batch, abort);
+  } catch (error) {
+    return { kind: "needs-operator", reason: messageOf(error) };
+  }
 }
 
 export function describeSetback({ reason, detail }: Setback): string {

@@ -46,7 +46,7 @@ export const FILE_PATH = "log.file.path";
 const NO_ATTRIBUTES: ReadonlyMap<string, Value> = new Map();
 
 /** With `origin`, it is from the same host, service and scope as that. */
-export function newEvent(message: Value = null, origin?: Event): Event {
+export function newEvent(message: Value = null, origin?: Event, fields: Fields = new Map()): Event {
   return {
     time: 0n,
     observedTime: 0n,
@@ -56,7 +56,7 @@ export function newEvent(message: Value = null, origin?: Event): Event {
     host: origin?.host,
     service: origin?.service,
     tag: origin?.tag,
-    fields: new Map(),
+    fields,
     resource: origin?.resource ?? NO_ATTRIBUTES,
     position: 0,
     envelope: origin?.envelope,

@@ -1,31 +1,14 @@
-import { type Event, timeOf, type Value } from "./event.ts";
+// The ways to write an event as a line of text.
+import { type Event, timeOf } from "./event.ts";
+import { fluentdRecordOf } from "./fluentd.ts";
+import { formatLogstash } from "./logstash.ts";
 import { severityTextOf } from "./severity.ts";
 import { toRfc3339 } from "./time.ts";
+import { TimeFormat } from "./time-format.ts";
+import { objectToJson, toJson, toText } from "./value-text.ts";
+import { LOCAL } from "./zone.ts";
 
-/** JSON.stringify knows neither bigint nor Map. */
-export function toJson(value: Value): string {
-  if (typeof value === "bigint") return String(value);
-  if (value instanceof Map) return objectToJson(value);
-  if (Array.isArray(value)) return `[${value.map(toJson).join(",")}]`;
-  if (value instanceof Uint8Array || (typeof value === "number" && !Number.isFinite(value)))
-    return `"${toText(value)}"`;
-  return JSON.stringify(value);
-}
-
-/** Leaves out the entries that are undefined. */
-export function objectToJson(entries: Iterable<readonly [string, Value | undefined]>): string {
-  let members = "";
-  for (const [key, value] of entries) {
-    if (value !== undefined) members += `${members && ","}${JSON.stringify(key)}:${toJson(value)}`;
-  }
-  return `{${members}}`;
-}
-
-export function toText(value: Value): string {
-  if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
-  if (value === null) return "";
-  return typeof value === "object" ? toJson(value) : String(value);
-}
+export type Format = (event: Event) => string;
 
 export function formatJson(event: Event): string {
   return objectToJson([
@@ -64,8 +47,26 @@ export function formatFlat(event: Event): string {
   return objectToJson(new Map([...Object.entries(keys), ...fields]));
 }
 
+/** The message and the fields, and nothing else. */
+export function formatRecord(event: Event): string {
+  return objectToJson(fluentdRecordOf(event));
+}
+
 /** As Fluentd's file output writes it: the time, the tag and the record, with tabs between. */
-export function formatFluentd(event: Event): string {
-  const record = objectToJson(new Map([["message", event.message ?? undefined], ...event.fields]));
-  return `${toRfc3339(timeOf(event)).replace(/\.\d+/, "")}\t${event.tag?.replace(/\s/g, "_") ?? ""}\t${record}`;
+function fluentdLine(time: string, event: Event): string {
+  return `${time}\t${event.tag?.replace(/\s/g, "_") ?? ""}\t${formatRecord(event)}`;
+}
+
+const WITH_OFFSET = new TimeFormat("%FT%T%:z");
+const JSON_FORMATS = { json: formatJson, flat: formatFlat, record: formatRecord, logstash: formatLogstash };
+
+export const FORMATS = new Map<string, Format>([
+  ...Object.entries(JSON_FORMATS),
+  ["fluentd", (event) => fluentdLine(toRfc3339(timeOf(event)).replace(/\.\d+/, ""), event)],
+  ["fluentd-local", (event) => fluentdLine(WITH_OFFSET.format(timeOf(event), LOCAL), event)],
+  ["text", formatLine],
+]);
+
+export function givesJson(format: Format): boolean {
+  return Object.values(JSON_FORMATS).includes(format);
 }

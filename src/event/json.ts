@@ -18,9 +18,13 @@ export function parseKeepingLongNumbers(text: string, mark = ""): unknown {
 /** A noncharacter, which no text in interchange starts with. */
 const LONG_NUMBER = "\ufdd0";
 
-/** Whole numbers become integers, exact in 64 bits. Throws if the text is not JSON, or is nested too deeply. */
+/** Whole numbers become integers, exact in 64 bits. Throws `Malformed`, in words that quote none of the text. */
 export function valueFromJson(text: string): Value {
-  return toValue(parseKeepingLongNumbers(text, LONG_NUMBER));
+  try {
+    return toValue(parseKeepingLongNumbers(text, LONG_NUMBER));
+  } catch (error) {
+    throw error instanceof SyntaxError ? new Malformed("this is not valid JSON") : error;
+  }
 }
 
 /** From what JSON or MessagePack decodes to. */

@@ -1,9 +1,12 @@
 // Logstash's event of 2013. What has no place in ours is kept in one field, so that it comes out as it went in.
 import { type Event, FILE_PATH, type Fields, timeOf, type Value } from "./event.ts";
-import { objectToJson } from "./formats.ts";
 import { fromIso8601 } from "./time.ts";
+import { objectToJson } from "./value-text.ts";
 
 const REST = "logstash.rest";
+
+/** Where the event came from. A file's path stands in for it. */
+export const SOURCE = "@source";
 
 const isoMilliseconds = (time: bigint): string => new Date(Number(time / 1_000_000n)).toISOString();
 
@@ -18,6 +21,8 @@ export function readLogstash(object: Fields, event: Event): boolean {
   object.delete("@message");
   event.host = take("@source_host") ?? event.host;
   event.tag = take("@type") ?? event.tag;
+  const source = take(SOURCE);
+  if (source !== undefined) event.fields.set(SOURCE, source);
   const stamp = object.get("@timestamp");
   event.time = (typeof stamp === "string" ? fromIso8601(stamp) : undefined) ?? event.time;
   if (stamp === isoMilliseconds(event.time)) object.delete("@timestamp");
@@ -28,12 +33,17 @@ export function readLogstash(object: Fields, event: Event): boolean {
   return true;
 }
 
+/** Those that belong in `@fields`. */
+export function logstashFieldsOf({ fields }: Event): Fields {
+  return new Map([...fields].filter(([key]) => key !== REST && key !== SOURCE && key !== FILE_PATH));
+}
+
 export function formatLogstash(event: Event): string {
-  const fields = new Map([...event.fields].filter(([key]) => key !== REST && key !== FILE_PATH));
+  const fields = logstashFieldsOf(event);
   const rest = event.fields.get(REST);
   const object = new Map<string, Value | undefined>([
     ["@message", event.message],
-    ["@source", event.fields.get(FILE_PATH)],
+    [SOURCE, event.fields.get(SOURCE) ?? event.fields.get(FILE_PATH)],
     ["@source_host", event.host],
     ["@type", event.tag],
     ["@timestamp", isoMilliseconds(timeOf(event))],

@@ -1,8 +1,8 @@
 // What a name in a condition, a template or a filter refers to.
 import { type Event, timeOf, type Value } from "./event.ts";
-import { toText } from "./formats.ts";
 import { severityTextOf } from "./severity.ts";
 import { toRfc3339 } from "./time.ts";
+import { toText } from "./value-text.ts";
 
 const ORIGIN_KEYS = ["host", "service", "tag"] as const;
 const isOriginKey = (name: string): name is (typeof ORIGIN_KEYS)[number] =>

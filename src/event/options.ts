@@ -16,9 +16,7 @@ import { choice, text } from "../options/values.ts";
 import { messageOf } from "../system/errors.ts";
 import { UserRegex } from "../system/user-regex.ts";
 import { type Condition, conditionOf } from "./condition.ts";
-import type { Event } from "./event.ts";
-import { formatFlat, formatFluentd, formatJson, formatLine } from "./formats.ts";
-import { formatLogstash } from "./logstash.ts";
+import { FORMATS, type Format } from "./formats.ts";
 import { SEVERITY, SEVERITY_NAMES } from "./severity.ts";
 import { tagMatcher } from "./tag-pattern.ts";
 import { Template } from "./template.ts";
@@ -47,25 +45,13 @@ export const templateWithTime: Schema<Template> = compiled(
 export const timeFormat: Schema<TimeFormat> = compiled("a time format", (source) => new TimeFormat(source));
 export const zone: Schema<Zone> = scalar("local, an offset such as +01:00, or a name such as Europe/Oslo", zoneNamed);
 
-export type Format = (event: Event) => string;
-
-const FORMATS = new Map<string, Format>(
-  Object.entries({
-    json: formatJson,
-    flat: formatFlat,
-    logstash: formatLogstash,
-    fluentd: formatFluentd,
-    text: formatLine,
-  }),
-);
-
 export const format: Schema<Format> = compiled(`${[...FORMATS.keys()].join(", ")} or a template`, (source) => {
   const named = FORMATS.get(source.toLowerCase());
   if (named) return named;
   if (!source.includes("#{"))
     throw new Error(`expected a format's name or a template with #{…}${suggestion(source, [...FORMATS.keys()])}`);
   const parts = new Template(source);
-  return (event) => parts.render(event, { missing: "" }) as string;
+  return (event) => parts.fill(event);
 });
 
 export const condition: Schema<Condition> = either("a condition", () =>

@@ -24,6 +24,11 @@ export const SYSLOG_SEVERITIES = [
   { name: "debug", number: 5 },
 ] as const;
 
+/** The nearest of syslog's. An unknown one is informational. */
+export function syslogSeverityOf({ severity }: Event): number {
+  return SYSLOG_SEVERITIES.findIndex(({ number }) => number <= Math.max(severity || SEVERITY.info, SEVERITY.debug));
+}
+
 const NUMBER_BY_WORD = new Map<string, number>([
   ...Object.entries(SEVERITY),
   ...SYSLOG_SEVERITIES.map(({ name, number }) => [name, number] as const),

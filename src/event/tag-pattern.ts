@@ -28,7 +28,10 @@ function matchesWith<P, T>(
   return at === pattern.length;
 }
 
-const matchesPart = (pattern: string, part: string): boolean => matchesWith(pattern, part, "*", (a, b) => a === b);
+/** `*` stands for any text. */
+export function fitsWildcards(pattern: string, text: string): boolean {
+  return matchesWith(pattern, text, "*", (a, b) => a === b);
+}
 
 export function tagMatcher(patterns: string): (tag: string) => boolean {
   const alternatives = patterns.trim().replace(/, +/g, ",").split(/\s+/).flatMap(alternativesOf);
@@ -38,7 +41,7 @@ export function tagMatcher(patterns: string): (tag: string) => boolean {
   return (tag) => {
     if (tag === latest.tag) return latest.matches;
     const parts = tag === "" ? [] : tag.split(".");
-    latest = { tag, matches: split.some((pattern) => matchesWith(pattern, parts, "**", matchesPart)) };
+    latest = { tag, matches: split.some((pattern) => matchesWith(pattern, parts, "**", fitsWildcards)) };
     return latest.matches;
   };
 }

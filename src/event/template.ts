@@ -1,17 +1,25 @@
 import { hostname } from "node:os";
 import { type Event, timeOf, type Value } from "./event.ts";
-import { toText } from "./formats.ts";
+import { FORMATS } from "./formats.ts";
 import { lookUp } from "./lookup.ts";
 import { TimeFormat } from "./time-format.ts";
-import { UTC, type Zone } from "./zone.ts";
+import { toText } from "./value-text.ts";
+import { LOCAL, UTC, type Zone } from "./zone.ts";
 
 type Reference = (event: Event, zone: Zone) => Value | undefined;
 
 function reference(name: string): Reference {
   if (name === "@hostname") return () => hostname();
-  if (!name.startsWith("time:")) return (event) => lookUp(event, name);
-  const format = new TimeFormat(name.slice("time:".length));
-  return (event, zone) => format.format(timeOf(event), zone);
+  if (name === "#") return () => "#";
+  const [, kind, argument = ""] = /^(time|local-time|format):(.*)$/s.exec(name) ?? [];
+  if (!kind) return (event) => lookUp(event, name);
+  if (kind !== "format") {
+    const format = new TimeFormat(argument);
+    return (event, zone) => format.format(timeOf(event), kind === "time" ? zone : LOCAL);
+  }
+  const named = FORMATS.get(argument);
+  if (!named) throw new Error(`the formats are ${[...FORMATS.keys()].join(", ")}`);
+  return named;
 }
 
 export interface Rendering {
@@ -22,7 +30,7 @@ export interface Rendering {
   zone?: Zone;
 }
 
-/** Text with `#{name}` in it. Also `#{time:FORMAT}`, and `#{@hostname}` for this device's name. */
+/** Text with `#{name}` in it, or one of the references of docs/pipeline.md. */
 export class Template {
   readonly source: string;
   readonly #parts: (string | Reference | TimeFormat)[];
@@ -50,6 +58,11 @@ export class Template {
       }
     }
     return text;
+  }
+
+  /** With nothing in the place of what the event lacks. */
+  fill(event: Event, quote?: Rendering["quote"], zone?: Zone): string {
+    return this.render(event, { quote, missing: "", zone }) as string;
   }
 
   /** A template that is one name and nothing else keeps that value's type. */

@@ -110,7 +110,7 @@ const MOMENT_PARTS = new RegExp(
 );
 const SHORTHANDS: Record<string, string> = { "%F": "%Y-%m-%d", "%T": "%H:%M:%S" };
 
-function escapeRegex(text: string): string {
+export function escapeRegex(text: string): string {
   return text.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&");
 }
 

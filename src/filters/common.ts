@@ -1,8 +1,15 @@
 import { zone } from "../event/options.ts";
 import { optional, scalar, withDefault } from "../options/schema.ts";
-import { text } from "../options/values.ts";
+import { choice, text } from "../options/values.ts";
 
-export const SOURCE_FIELD = { field: withDefault(text, "message", "What it reads.") };
+export const SOURCE_FIELD = {
+  field: withDefault(text, "message", "What it reads."),
+  replaces: withDefault(
+    choice(["nothing", "field", "record"]),
+    "nothing",
+    "What goes if that succeeds: what it read, or the message and every earlier field.",
+  ),
+};
 
 export const TIMEZONE = { timezone: optional(zone, "For a time that states none.", "local") };
 

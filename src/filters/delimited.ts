@@ -1,7 +1,7 @@
-import { assign, textAt } from "../event/lookup.ts";
-import { changing, defineFilter } from "../ingest/filter.ts";
+import { assign } from "../event/lookup.ts";
+import { defineFilter } from "../ingest/filter.ts";
 import { withDefault } from "../options/schema.ts";
-import { names } from "../parsers/index.ts";
+import { names, parsing } from "../parsers/index.ts";
 import { DELIMITER, SOURCE_FIELD } from "./common.ts";
 
 export const delimited = defineFilter({
@@ -12,9 +12,10 @@ export const delimited = defineFilter({
     columns: withDefault(names, [], "Their names. The others are `field_N`, counted from 0."),
     ...SOURCE_FIELD,
   },
-  create: ({ delimiter, columns, field }) =>
-    changing((event) => {
-      for (const [index, part] of (textAt(event, field)?.split(delimiter) ?? []).entries())
-        assign(event, columns[index] || `field_${index}`, part);
-    }),
+  create: (options) =>
+    parsing((text, event) => {
+      for (const [index, part] of text.split(options.delimiter).entries())
+        assign(event, options.columns[index] || `field_${index}`, part);
+      return true;
+    }, options),
 });

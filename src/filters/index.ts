@@ -13,6 +13,7 @@ import { severity } from "./severity.ts";
 import { split } from "./split.ts";
 import { syslogPriority } from "./syslog-priority.ts";
 import { timestamp } from "./timestamp.ts";
+import { trim } from "./trim.ts";
 
 export const FILTER_TYPES: FilterType[] = [
   parse,
@@ -26,6 +27,7 @@ export const FILTER_TYPES: FilterType[] = [
   set,
   remove,
   replace,
+  trim,
   split,
   multiline,
   syslogPriority,

@@ -8,6 +8,7 @@ function selecting(type: string, about: string, keeps: boolean) {
     about,
     options: { when: required(condition, "Which.") },
     create: ({ when }) => ({
+      judgesAll: true,
       apply(event, out) {
         if (when(event) === keeps) out.push(event);
       },

@@ -8,5 +8,5 @@ export const parse = defineFilter({
   about: "Runs a parser. What does not parse is left as it is.",
   options: { parser: required(parserName, "Which."), ...SOURCE_FIELD, ...TIMEZONE },
   check: ({ parser }, environment) => parserNamed(parser, environment),
-  create: ({ parser, timezone, field }, environment) => parsing(parserNamed(parser, environment), timezone, field),
+  create: (options, environment) => parsing(parserNamed(options.parser, environment), options),
 });

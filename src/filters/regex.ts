@@ -1,7 +1,7 @@
 import { timeFormat, userRegex } from "../event/options.ts";
 import { defineFilter } from "../ingest/filter.ts";
 import { optional, required, withDefault } from "../options/schema.ts";
-import { flag } from "../options/values.ts";
+import { choice, flag } from "../options/values.ts";
 import { names, parsing } from "../parsers/index.ts";
 import { patternParser } from "../parsers/pattern.ts";
 import { SOURCE_FIELD, TIMEZONE } from "./common.ts";
@@ -16,6 +16,11 @@ export const regex = defineFilter({
     fields: optional(names, "Names for the groups, in order.", "the named groups"),
     numbers: optional(names, "These become numbers, or are left out."),
     "guess-numbers": withDefault(flag, false, "So does any other value that is plainly a number."),
+    "keep-empty": withDefault(
+      choice(["none", "matched", "all"]),
+      "none",
+      "Which groups give a field even if they are empty.",
+    ),
     "time-format": optional(timeFormat, "Of the group `time` or `timestamp`.", "any usual spelling"),
     ...TIMEZONE,
   },
@@ -26,11 +31,8 @@ export const regex = defineFilter({
         !options.fields && !/\(\?P?<\w/.test(options.regex.source) && "has no named group, so it needs fields",
     },
   ],
-  create({ regex, field, fields, numbers = [], guessNumbers, timeFormat, timezone }) {
-    return parsing(
-      patternParser({ regex, names: fields, numbers, guessesNumbers: guessNumbers, timeFormat }),
-      timezone,
-      field,
-    );
+  create(options) {
+    const { regex, fields: names, numbers = [], guessNumbers: guessesNumbers, timeFormat, keepEmpty } = options;
+    return parsing(patternParser({ regex, names, numbers, guessesNumbers, timeFormat, keepEmpty }), options);
   },
 });

@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { changing, defineFilter } from "../ingest/filter.ts";
 import { withDefault } from "../options/schema.ts";
 import { duration, flag } from "../options/values.ts";
-import { builtin } from "../system/builtin.ts";
+import { nameOf } from "../system/address.ts";
 import { monotonicMs } from "../system/clock.ts";
 import { atMost } from "../system/waiting.ts";
 
@@ -33,13 +33,11 @@ export const reverseDns = defineFilter({
       if (known.size >= MAX_REMEMBERED) known.clear();
       known.set(address, entry);
       lookups++;
-      const found = await builtin("node:dns")
-        .promises.lookupService(address, 0)
-        .catch(() => undefined);
+      const found = await nameOf(address);
       lookups--;
       if (found)
         Object.assign(entry, {
-          name: short ? found.hostname.split(".")[0] : found.hostname,
+          name: short ? found.split(".")[0] : found,
           until: monotonicMs() + REMEMBER_MS.name,
         });
     };

@@ -1,14 +1,14 @@
 import type { Value } from "../event/event.ts";
-import { toText } from "../event/formats.ts";
 import { toValue } from "../event/json.ts";
 import { assign } from "../event/lookup.ts";
 import { template, zone } from "../event/options.ts";
 import { setSeverity } from "../event/severity.ts";
 import { Template } from "../event/template.ts";
+import { toText } from "../event/value-text.ts";
 import { UTC } from "../event/zone.ts";
 import { changing, defineFilter } from "../ingest/filter.ts";
-import { anything, converted, either, mapOf, optional, required } from "../options/schema.ts";
-import { text } from "../options/values.ts";
+import { anything, converted, either, mapOf, optional, required, withDefault } from "../options/schema.ts";
+import { flag, text } from "../options/values.ts";
 
 const constantOrTemplate = either<Template | Value>("a value", (value) =>
   typeof value === "string" ? template : converted(anything, (constant) => toValue(constant)),
@@ -23,14 +23,15 @@ export const set = defineFilter({
       mapOf(text, constantOrTemplate),
       "Constants or templates. `#{@hostname}` is this device's name, and `#{time:%F}` the formatted time.",
     ),
+    "as-text": withDefault(flag, false, "Otherwise a template that is one name keeps that value's type."),
     timezone: optional(zone, "For a formatted time.", "UTC"),
   },
-  create: ({ fields, timezone = UTC }) =>
+  create: ({ fields, asText, timezone = UTC }) =>
     changing((event) => {
       for (const [name, given] of fields) {
         const value = given instanceof Template ? given.value(event, timezone) : given;
         if (value !== undefined && !(name === "severity" && setSeverity(event, toText(value))))
-          assign(event, name, value);
+          assign(event, name, asText ? toText(value) : value);
       }
     }),
 });

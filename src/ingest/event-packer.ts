@@ -1,5 +1,5 @@
 import { type Event, isTruncated, markTruncated, newEvent, type Value } from "../event/event.ts";
-import { toText } from "../event/formats.ts";
+import { toText } from "../event/value-text.ts";
 import { LogsEncoder } from "../otlp/encode-logs.ts";
 import type { NewRecord } from "../store/record.ts";
 import { cutToBytes } from "../system/text.ts";

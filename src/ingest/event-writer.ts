@@ -19,7 +19,7 @@ export interface WriterOptions {
   pacing?: Pacing;
 }
 
-/** Gathers the events of an input that acknowledges nothing, so that its syncs follow the seconds and not the lines. */
+/** Gathers the events of a stream, so that its syncs follow the seconds and not the lines. */
 export class EventWriter {
   readonly #intake: Intake;
   readonly #options: WriterOptions;
@@ -29,6 +29,7 @@ export class EventWriter {
   readonly #room = new Wakeup();
   readonly #storing: Promise<void>;
   readonly #whenStored: (() => void)[] = [];
+  readonly #acknowledgements: ((isStored: boolean) => void)[] = [];
   #isClosed = false;
 
   constructor(intake: Intake, options: WriterOptions = {}) {
@@ -68,6 +69,12 @@ export class EventWriter {
     await stored.take(this.#stop.signal);
   }
 
+  /** For a sender that waits: stores what was added at once, and says whether it may be acknowledged. */
+  flush(): Promise<boolean> {
+    this.#due.wake();
+    return new Promise((resolve) => this.#acknowledgements.push(resolve));
+  }
+
   /** From now on it waits neither for the interval nor for a full store, so whoever waits for `room` is let go. */
   hurry(): void {
     this.#stop.abort();
@@ -91,7 +98,11 @@ export class EventWriter {
   }
 
   get #hasWork(): boolean {
-    return this.#packer.bytes > 0 || this.#whenStored.length > 0;
+    return this.#packer.bytes > 0 || this.#whenStored.length > 0 || this.#acknowledgements.length > 0;
+  }
+
+  get #isUrgent(): boolean {
+    return this.isFull || this.#acknowledgements.length > 0 || this.#stop.signal.aborted;
   }
 
   async #store(): Promise<void> {
@@ -103,16 +114,18 @@ export class EventWriter {
       if (!this.#hasWork) await this.#due.wait();
       if (!this.#hasWork) continue;
       const dueAt = Math.max(monotonicMs() + LEAST_WAIT_MS, storedAt + INTERVAL_MS);
-      while (!this.isFull && !stop.aborted && monotonicMs() < dueAt) await this.#due.wait(stop, dueAt - monotonicMs());
+      while (!this.#isUrgent && monotonicMs() < dueAt) await this.#due.wait(stop, dueAt - monotonicMs());
       storedAt = monotonicMs();
       const records = this.#packer.take();
       const callbacks = this.#whenStored.splice(0);
+      const acknowledgements = this.#acknowledgements.splice(0);
       this.#room.wake();
 
       // Once some are left out, storing later ones would only repeat them at the next start.
       const unstored: NewRecord[] = hasFailed && resumable ? records : await this.#intake.feed(records, pacing, stop);
       this.#packer.recycle();
       hasFailed ||= unstored.length > 0;
+      for (const acknowledge of acknowledgements) acknowledge(!hasFailed);
       if (!resumable) this.#intake.noteUnstored(unstored);
       if (hasFailed || callbacks.length === 0) continue;
       const confirm = (): void => callbacks.forEach((callback) => void callback());

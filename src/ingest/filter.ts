@@ -6,6 +6,8 @@ import type { Entries } from "../options/section.ts";
 export interface Filter {
   /** Puts into `out` whatever the event becomes: itself, several, or nothing. If it throws, the event goes on. */
   apply(event: Event, out: Event[], nowMs: number): void;
+  /** It tests its `when` itself, so it is given every event. */
+  judgesAll?: boolean;
   /** Makes an event safe to pass on, after `apply` or its condition has thrown. */
   onFailure?(event: Event): void;
   /** Runs before `apply` sees these events. */

@@ -15,7 +15,7 @@ export function stageOf(name: string, filter: Filtering, log: Log, when?: Stage[
     why = messageOf(error);
     failures.add(1);
   };
-  return { filter, when, failed };
+  return { filter, when: "judgesAll" in filter && filter.judgesAll ? undefined : when, failed };
 }
 
 /** The configured filters, as one input uses them. */

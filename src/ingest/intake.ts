@@ -7,6 +7,7 @@ import { type Store, StoreFull } from "../store/store.ts";
 import { Malformed } from "../system/bytes.ts";
 import { type Clock, nanosecondsOf } from "../system/clock.ts";
 import { codeOf } from "../system/errors.ts";
+import { inSlices } from "../system/lists.ts";
 import { type Log, Tallied } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import { sleep } from "../system/waiting.ts";
@@ -22,6 +23,9 @@ const PATIENCE_MS = 2000;
 
 /** A paused stream tries the store again after the first of these, and backs off to the second. */
 const RETRY_MS = { first: 10, longest: 1000 };
+
+/** Events take far more memory than their records do, so a large request is packed as it is read. */
+const EVENTS_AT_ONCE = 1000;
 
 export interface IntakeParts {
   name: string;
@@ -82,8 +86,13 @@ export class Intake {
   }
 
   /** Counts a batch as refused for its size, and gives the refusal. */
-  tooLarge(): Refusal {
+  tooLarge(maxRequestBytes?: number): Refusal {
     this.#parts.report.refused("oversize-rejected");
+    if (maxRequestBytes)
+      return new Refusal(
+        "too-large",
+        `the request is larger than the limit of ${maxRequestBytes} bytes (max-request-bytes)`,
+      );
     const limit = this.maxBytes < this.limits.maxBatchBytes ? "the most that the store can hold" : "max-batch-bytes";
     return new Refusal("too-large", `the batch is larger than the limit of ${this.maxBytes} bytes (${limit})`);
   }
@@ -107,17 +116,35 @@ export class Intake {
 
   /** Resolves once the OTLP request is stored, and so may be acknowledged. Rejects with a `Refusal`. */
   async submit(type: RecordType, request: Buffer, remote: boolean): Promise<void> {
-    const { store, report, rate } = this.#parts;
     const record = this.prepare(type, request, remote);
     if (!record) return;
-    if (this.#delayFor(record, "unless-severe") > 0) {
-      throw new Refusal("rate-limited", `over the limit of ${rate.perSecond} batches a second`);
+    this.#requireTurn(record);
+    await this.#storeAll(this.#parts.filters.isEmpty ? [record] : await this.filtered(record));
+  }
+
+  /** The same for a request of events, which are stored all or none. */
+  async submitEvents(events: Iterable<Event>, remote: boolean): Promise<void> {
+    const packer = new EventPacker(this);
+    const now = nanosecondsOf(this.clock.wallMs());
+    for (const slice of inSlices(events, EVENTS_AT_ONCE)) {
+      for (const event of slice) event.observedTime ||= now;
+      for (const event of await this.#parts.filters.runAll(slice)) packer.add(event, remote);
     }
+    const records = packer.take();
+    if (records.length > 0) this.#requireTurn(records.reduce((a, b) => (b.severity > a.severity ? b : a)));
+    await this.#storeAll(records);
+  }
+
+  #requireTurn(record: NewRecord): void {
+    if (this.#delayFor(record, "unless-severe") === 0) return;
+    throw new Refusal("rate-limited", `over the limit of ${this.#parts.rate.perSecond} batches a second`);
+  }
+
+  async #storeAll(records: NewRecord[]): Promise<void> {
+    const { store, report } = this.#parts;
     try {
-      const records = this.#parts.filters.isEmpty ? [record] : await this.filtered(record);
       if (records.length > 0) await store.append(...records);
     } catch (error) {
-      if (error instanceof Refusal) throw error;
       // The store has logged the details, whose paths are no business of a sender's.
       const why =
         error instanceof StoreFull ? error.message : `the store is failing (${codeOf(error) ?? "see its log"})`;

@@ -1,15 +1,19 @@
 import type { InputType } from "../ingest/input.ts";
 import { exec } from "./exec.ts";
+import { fluentForward } from "./fluent/forward.ts";
+import { fluentHttp } from "./fluent/http.ts";
 import { journal } from "./journal.ts";
 import { kmsg } from "./kmsg.ts";
 import { otlpGrpc } from "./otlp-grpc.ts";
 import { otlpHttp } from "./otlp-http.ts";
 import { plugin } from "./plugin/plugin.ts";
+import { redis } from "./redis.ts";
 import { socket } from "./socket.ts";
 import { stdin } from "./stdin.ts";
 import { syslog } from "./syslog.ts";
 import { tail } from "./tail/tail.ts";
 import { wire } from "./wire.ts";
+import { zeromq } from "./zeromq.ts";
 
 export const INPUT_TYPES: InputType[] = [
   otlpHttp,
@@ -21,6 +25,10 @@ export const INPUT_TYPES: InputType[] = [
   exec,
   stdin,
   socket,
+  fluentForward,
+  fluentHttp,
+  redis,
+  zeromq,
   wire,
   plugin,
 ];

@@ -7,6 +7,8 @@ import { text } from "./values.ts";
 /** What a component may need to know of the rest of the configuration. */
 export interface Environment {
   patternDirs: string[];
+  /** Those of extensions, by name. */
+  parsers: ReadonlyMap<string, unknown>;
   /** Examples of the paths that logjet itself writes to. */
   ownFiles: string[];
 }

@@ -19,6 +19,10 @@ export const CLIENT_TLS_OPTIONS = {
   "server-name": optional(matching(/^[\w.:-]+$/, "a host name"), "The name to expect in the certificate.", "the host"),
 };
 
+export function isGiven(tls: object): boolean {
+  return Object.values(tls).some(Boolean);
+}
+
 export const SERVER_TLS_OPTIONS = {
   ...IDENTITY_OPTIONS,
   "require-client-cert": withDefault(flag, false, "Admits only clients whose certificate chains to `ca-file`."),

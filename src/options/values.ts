@@ -105,6 +105,11 @@ export function readText(file: string): string {
   }
 }
 
+/** Less its final line ending. */
+export function readSecret(file: string): string {
+  return readText(file).replace(/[\r\n]+$/, "");
+}
+
 /** The path of a file that can be read now. It is read again at each use, so that it can be replaced. */
 export const secretFile: Schema<string> = scalar("a path", (file) => {
   if (readText(file).trim() === "") throw new Invalid(`${file} is empty`);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Setting } from "../event/civil-time.ts";
-import { textAt } from "../event/lookup.ts";
+import { assign, textAt } from "../event/lookup.ts";
 import { timeFormat, userRegex } from "../event/options.ts";
 import { LOCAL, type Zone } from "../event/zone.ts";
 import { changing, type Filter } from "../ingest/filter.ts";
@@ -39,9 +39,9 @@ export const names: Schema<string[]> = converted(listOf(text), (list) =>
 );
 
 /** Throws `Invalid`. */
-export function parserNamed(name: string, { patternDirs }: Environment): Parser {
-  const builtIn = PARSERS.get(name.toLowerCase());
-  if (builtIn) return builtIn;
+export function parserNamed(name: string, { patternDirs, parsers }: Environment): Parser {
+  const known = PARSERS.get(name.toLowerCase()) ?? (parsers.get(name.toLowerCase()) as Parser | undefined);
+  if (known) return known;
   const path = patternDirs
     .flatMap((directory) => [join(directory, name), join(directory, `${name}.json`)])
     .find(existsSync);
@@ -72,7 +72,7 @@ function patternIn(json: string): Parser {
 }
 
 /** Gives one setting for a whole batch, by which a repeated time is known for the same. */
-export function settingsIn(zone: Zone = LOCAL): (nowMs: number) => Setting {
+function settingsIn(zone: Zone = LOCAL): (nowMs: number) => Setting {
   let setting = { zone, nowMs: 0 };
   return (nowMs) => {
     if (setting.nowMs !== nowMs) setting = { zone, nowMs };
@@ -80,11 +80,22 @@ export function settingsIn(zone: Zone = LOCAL): (nowMs: number) => Setting {
   };
 }
 
+export interface Parsing {
+  timezone?: Zone;
+  field?: string;
+  /** What the result takes the place of. */
+  replaces?: "nothing" | "field" | "record";
+}
+
 /** Runs a parser on the message, or on a field. What does not parse stays as it is. */
-export function parsing(parser: Parser, zone: Zone | undefined, field = "message"): Filter {
-  const settingAt = settingsIn(zone);
+export function parsing(parser: Parser, { timezone, field = "message", replaces = "nothing" }: Parsing): Filter {
+  const settingAt = settingsIn(timezone);
   return changing((event, nowMs) => {
-    const source = field === "message" ? event.message : textAt(event, field);
-    if (typeof source === "string") parser(source, event, settingAt(nowMs));
+    const source = field === "message" && typeof event.message === "string" ? event.message : textAt(event, field);
+    if (source === undefined) return;
+    if (replaces === "nothing") return void parser(source, event, settingAt(nowMs));
+    const parsed = { ...event, fields: new Map(replaces === "record" ? [] : event.fields) };
+    assign(parsed, replaces === "record" ? "message" : field, undefined);
+    if (parser(source, parsed, settingAt(nowMs))) Object.assign(event, parsed);
   });
 }

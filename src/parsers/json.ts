@@ -1,9 +1,9 @@
 import type { Fields } from "../event/event.ts";
-import { toText } from "../event/formats.ts";
 import { valueFromJson } from "../event/json.ts";
 import { readLogstash } from "../event/logstash.ts";
 import { setSeverity } from "../event/severity.ts";
 import { guessTime } from "../event/time.ts";
+import { toText } from "../event/value-text.ts";
 import type { Parser } from "./parser.ts";
 
 /** Undefined for anything but a JSON object that is not nested too deeply to store. */

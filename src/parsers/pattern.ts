@@ -15,6 +15,8 @@ export interface Pattern {
   /** Any other value that is plainly a number becomes one too. */
   guessesNumbers: boolean;
   timeFormat: TimeFormat | undefined;
+  /** `all` includes a group that took no part in the match. */
+  keepEmpty?: "none" | "matched" | "all";
 }
 
 const ALIASES = new Map(Object.entries({ "@message": "message", "@source_host": "host", "@timestamp": "timestamp" }));
@@ -23,15 +25,22 @@ const ALIASES = new Map(Object.entries({ "@message": "message", "@source_host": 
 const PLAIN_NUMBER = /^(0|[1-9]\d*)([.,]\d+)?$/;
 
 /** A group named as one of the event's keys sets that key. One named `time` or `timestamp` sets the time if it can be read. */
-export function patternParser({ regex, names, numbers, guessesNumbers, timeFormat }: Pattern): Parser {
+export function patternParser({
+  regex,
+  names,
+  numbers,
+  guessesNumbers,
+  timeFormat,
+  keepEmpty = "none",
+}: Pattern): Parser {
   return (text, event, setting) => {
     const match = regex.exec(text);
     if (!match) return false;
     const captures =
       names?.map((name, index) => [name, match[index + 1]] as const) ?? Object.entries(match.groups ?? {});
-    for (const [written, value] of captures) {
+    for (const [written, value = keepEmpty === "all" ? "" : undefined] of captures) {
       const name = ALIASES.get(written) ?? written;
-      if (!name || value === undefined || (value === "" && name !== "message")) continue;
+      if (!name || value === undefined || (value === "" && name !== "message" && keepEmpty === "none")) continue;
       const time =
         name === "time" || name === "timestamp"
           ? timeFormat

@@ -1,7 +1,7 @@
 import { unescape as percentDecoded } from "node:querystring";
 import { mapOf, optional, withDefault } from "../options/schema.ts";
 import { exclusive, needs, type OptionsOf, type Rule } from "../options/section.ts";
-import { matching, readText, secretFile, text } from "../options/values.ts";
+import { matching, readSecret, readText, secretFile, text } from "../options/values.ts";
 import { shortened } from "../system/text.ts";
 
 const HEADER_VALUE = /^[\t\x20-\x7e]*$/;
@@ -44,10 +44,11 @@ export class Credentials {
     this.#url = url;
   }
 
-  headers(): Record<string, string> {
+  /** The configured ones take the place of `own`. */
+  headers(own: Record<string, string> = {}): Record<string, string> {
     const { headers: given, tokenFile, username, passwordFile } = this.#options;
     const headers = Object.fromEntries([...given].map(([name, value]) => [name.toLowerCase(), value]));
-    const password = passwordFile ? readText(passwordFile).replace(/[\r\n]+$/, "") : percentDecoded(this.#url.password);
+    const password = passwordFile ? readSecret(passwordFile) : percentDecoded(this.#url.password);
     const user = username ?? percentDecoded(this.#url.username);
     if (tokenFile) {
       const token = readText(tokenFile).trim();
@@ -55,11 +56,11 @@ export class Credentials {
       headers.authorization = `Bearer ${token}`;
     } else if (user || password)
       headers.authorization = `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
-    const words = Object.values(headers).map((value) => value.split(" ").at(-1) ?? "");
+    const words = [own.authorization ?? "", ...Object.values(headers)].map((value) => value.split(" ").at(-1) ?? "");
     this.#secrets = [...words, password, ...this.#url.searchParams.values()].filter(
       (each) => each.length >= SHORTEST_SECRET,
     );
-    return headers;
+    return Object.assign({}, own, headers);
   }
 
   /** A server's words, made fit for the log. */

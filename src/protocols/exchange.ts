@@ -1,6 +1,7 @@
-// What the HTTP and gRPC clients share: sending a body while watching its progress, and judging a failure.
+// What our clients share: sending a body while watching its progress, and judging a failure.
 import type { Readable, Writable } from "node:stream";
-import type { Outcome } from "../delivery/sink.ts";
+import type { Delay } from "../delivery/sink.ts";
+import { Malformed } from "../system/bytes.ts";
 import { explainNetwork, type ProgressWatch, Stalled } from "../system/connect.ts";
 import { explainTls } from "../system/tls.ts";
 
@@ -9,7 +10,12 @@ const MAX_REPLY_BYTES = 4 * 1024 * 1024;
 /** Each piece that is taken shows progress. */
 const PIECE_BYTES = 64 * 1024;
 
-export function writeInPieces(stream: Writable, parts: Buffer[], watch: ProgressWatch): void {
+export function writeInPieces(
+  stream: Writable,
+  parts: Buffer[],
+  watch: ProgressWatch,
+  written: () => void = () => stream.end(),
+): void {
   let index = 0;
   let offset = 0;
   const writeNext = (error?: Error | null): void => {
@@ -25,7 +31,7 @@ export function writeInPieces(stream: Writable, parts: Buffer[], watch: Progress
       stream.write(piece, room === 0 && index < parts.length ? writeNext : undefined);
     }
     stream.uncork();
-    if (index === parts.length) stream.end();
+    if (index === parts.length) written();
   };
   writeNext();
 }
@@ -43,8 +49,12 @@ export function gatherReply(stream: Readable, watch: ProgressWatch): Buffer[] {
   return chunks;
 }
 
+/** The peer will not serve us, as when a password is wrong. */
+export class Denied extends Error {}
+
 /** The outcome of an exchange that got no answer. */
-export function outcomeOfError(error: unknown, peer: string): Outcome {
+export function outcomeOfError(error: unknown, peer: string): Delay {
   if (error instanceof Stalled) return { kind: "timed-out", reason: `${peer}: ${error.message}` };
-  return { kind: explainTls(error) ? "needs-operator" : "try-later", reason: `${peer}: ${explainNetwork(error)}` };
+  const needsOperator = error instanceof Denied || error instanceof Malformed || explainTls(error);
+  return { kind: needsOperator ? "needs-operator" : "try-later", reason: `${peer}: ${explainNetwork(error)}` };
 }

@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import type { Status } from "../otlp/replies.ts";
 import { formatAddress } from "../system/address.ts";
 import { builtin } from "../system/builtin.ts";
+import { totalLength } from "../system/bytes.ts";
 import { connect, type Endpoint, ProgressWatch } from "../system/connect.ts";
 import { gatherReply, writeInPieces } from "./exchange.ts";
 import { GRPC_CONTENT_TYPE, messagePrefix, statusIn } from "./grpc.ts";
@@ -79,8 +80,7 @@ export class GrpcClient {
         if (status || httpStatus !== 200) resolve({ status, httpStatus, headers, body: Buffer.concat(chunks) });
         else reject(failure);
       });
-      const length = message.reduce((sum, part) => sum + part.length, 0);
-      writeInPieces(stream, [messagePrefix(length, gzipped), ...message], watch);
+      writeInPieces(stream, [messagePrefix(totalLength(message), gzipped), ...message], watch);
     });
   }
 

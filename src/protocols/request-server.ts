@@ -3,9 +3,9 @@ import { SMALL_BYTES, type Ticket } from "../ingest/gate.ts";
 import type { Input, InputContext } from "../ingest/input.ts";
 import type { Intake } from "../ingest/intake.ts";
 import { Refusal } from "../ingest/refusal.ts";
-import { builtin } from "../system/builtin.ts";
 import { Malformed, Pieces, TooLarge } from "../system/bytes.ts";
-import { codeOf, messageOf } from "../system/errors.ts";
+import { gunzip } from "../system/compression.ts";
+import { messageOf } from "../system/errors.ts";
 import { Listener, type ListenOn } from "../system/listener.ts";
 import { atMost, nextTurn, Wakeup } from "../system/waiting.ts";
 
@@ -36,6 +36,8 @@ export interface Upload {
   unwrap?(body: Buffer): { message: Buffer; gzipped: boolean };
   /** Whether it is gzipped, or with `unwrap`, whether it may be. */
   gzipped: boolean;
+  /** For an input that cuts a request into records, and so has a limit of its own. */
+  maxBytes?: number;
 }
 
 /** The part of an input that HTTP and gRPC share: a listener whose clients send a request and wait for the answer. */
@@ -60,10 +62,10 @@ export class RequestServer implements Input {
   /** Reads the upload within every limit, and hands it to `accept`. Gives the refusal, if it came to one. */
   async receive(socket: Socket, upload: Upload, accept: (body: Buffer) => Promise<void>): Promise<Refusal | undefined> {
     const { intake, log } = this.#context;
-    const { maxBytes } = intake;
+    const { maxBytes = intake.maxBytes } = upload;
     const maxSent = maxBytes + (upload.gzipped || upload.unwrap ? gzipOverhead(maxBytes) : 0);
     if (this.#stopping) return new Refusal("unavailable", "shutting down");
-    if ((upload.statedBytes ?? 0) > maxSent) return intake.tooLarge();
+    if ((upload.statedBytes ?? 0) > maxSent) return intake.tooLarge(upload.maxBytes);
 
     let ticket: Ticket | undefined;
     this.#listener?.noteActivity(socket);
@@ -78,7 +80,7 @@ export class RequestServer implements Input {
       return undefined;
     } catch (error) {
       if (error instanceof Refusal) return error;
-      if (error instanceof TooLarge) return intake.tooLarge();
+      if (error instanceof TooLarge) return intake.tooLarge(upload.maxBytes);
       if (error instanceof Malformed) return new Refusal("malformed", error.message);
       log.error(`failed on a request: ${messageOf(error)}`);
       return new Refusal("unavailable", "internal error");
@@ -128,13 +130,4 @@ function readAll(body: Body, intake: Intake, ticket: Ticket, maxSent: number): P
       },
     });
   });
-}
-
-/** Stops at the limit, so a bomb costs no more than an honest request. */
-export function gunzip(data: Buffer, maxBytes: number): Buffer {
-  try {
-    return data.length === 0 ? data : builtin("node:zlib").gunzipSync(data, { maxOutputLength: maxBytes });
-  } catch (error) {
-    throw codeOf(error) === "ERR_BUFFER_TOO_LARGE" ? new TooLarge() : new Malformed(`bad gzip: ${messageOf(error)}`);
-  }
 }

@@ -6,13 +6,16 @@ import { peerOf } from "../system/address.ts";
 import { codeOf, messageOf } from "../system/errors.ts";
 import { FrameReader } from "../system/frame-reader.ts";
 import { Listener, type ListenOn } from "../system/listener.ts";
-import { atMost, sleep } from "../system/waiting.ts";
+import { atMost, Places, sleep } from "../system/waiting.ts";
 
 const SPARE_CONNECTIONS = 1024;
 
 /** On shutdown we read on until the senders have been quiet this long, since they cannot know what we missed. */
 const QUIET_MS = 50;
 const GRACE_MS = 1000;
+
+/** A message that has grown past this is far more than its place stands for, so only one goes on at a time. */
+const HUGE_BYTES = 4 * 1024 * 1024;
 
 /** What an input makes of one connection. A throw closes the connection, and is logged. */
 export interface StreamSession {
@@ -30,6 +33,7 @@ export class StreamServer implements Input {
   readonly #begin: (socket: Socket) => StreamSession;
   readonly #stop = new AbortController();
   readonly #connections = new Set<Promise<void>>();
+  readonly #huge = new Places(1);
   #listener: Listener | undefined;
   #chunks = 0;
   #busy = 0;
@@ -81,6 +85,7 @@ export class StreamServer implements Input {
     const { intake } = this.#context;
     const reader = new FrameReader(socket);
     let ticket: Ticket | undefined;
+    let isHuge = false;
     try {
       for (let bytes = await reader.chunk(); bytes; bytes = await reader.chunk()) {
         this.#listener?.noteActivity(socket);
@@ -89,6 +94,8 @@ export class StreamServer implements Input {
         ticket ??= await intake.enterPatiently(session.unfinishedBytes() > SMALL_BYTES ? intake.maxBytes : SMALL_BYTES);
         ticket.onStall = undefined;
         await session.push(bytes, this.#stop.signal).finally(() => this.#busy--);
+        if (isHuge !== session.unfinishedBytes() > HUGE_BYTES) await (isHuge ? this.#huge.leave() : this.#huge.enter());
+        isHuge = session.unfinishedBytes() > HUGE_BYTES;
         // A small part of a message may be held without a place; a large one keeps the place that it waited for.
         if (session.unfinishedBytes() > SMALL_BYTES && ticket.bytes > SMALL_BYTES) {
           ticket.silentSweeps = 0;
@@ -99,6 +106,7 @@ export class StreamServer implements Input {
         }
       }
     } finally {
+      if (isHuge) this.#huge.leave();
       intake.leave(ticket);
     }
   }

@@ -1,12 +1,17 @@
 import type { Socket } from "node:net";
 import { hostname } from "node:os";
+import { builtin } from "./builtin.ts";
 
 export interface Address {
   host: string;
   port: number;
 }
 
+/** The port of an address whose host is the path of a Unix socket. */
+export const UNIX = -1;
+
 export function formatAddress({ host, port }: Address): string {
+  if (port === UNIX) return host;
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
@@ -30,4 +35,17 @@ export function peerOf({ remoteAddress, remotePort }: Socket): string {
 /** The host that a message is from, if it does not say. */
 export function senderOf({ remoteAddress }: { remoteAddress?: string }): string {
   return remoteAddress?.replace(/^::ffff:(?=\d+\.)/, "") || hostname();
+}
+
+/** By the system's resolver. Undefined if the address has none. */
+export async function nameOf(address: string): Promise<string | undefined> {
+  const found = await builtin("node:dns")
+    .promises.lookupService(address, 0)
+    .catch(() => undefined);
+  return found?.hostname;
+}
+
+/** Start-up must not need a resolver. */
+export function bindableHost({ host }: Address): string {
+  return host === "localhost" ? "127.0.0.1" : host;
 }

@@ -2,6 +2,8 @@ import { createRequire } from "node:module";
 
 interface Builtins {
   "node:child_process": typeof import("node:child_process");
+  "node:dgram": typeof import("node:dgram");
+  "node:vm": typeof import("node:vm");
   "node:dns": typeof import("node:dns");
   "node:stream": typeof import("node:stream");
   "node:crypto": typeof import("node:crypto");

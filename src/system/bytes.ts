@@ -6,6 +6,10 @@ export class Malformed extends Error {}
 /** The bytes, or what they unpack to, are over a limit. */
 export class TooLarge extends Malformed {}
 
+export function totalLength(parts: readonly Uint8Array[]): number {
+  return parts.reduce((sum, part) => sum + part.length, 0);
+}
+
 export class ByteReader {
   readonly bytes: Buffer;
   offset: number;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { connect as connectTcp, type Socket } from "node:net";
+import { connect as connectSocket, type Socket } from "node:net";
 import { addon } from "./addon.ts";
-import type { Address } from "./address.ts";
+import { type Address, UNIX } from "./address.ts";
 import { codeOf, messageOf } from "./errors.ts";
 import { explainTls, type TlsClient } from "./tls.ts";
 
@@ -34,7 +34,7 @@ export async function connect(
 ): Promise<Socket> {
   const { host, port, tls, timeoutMs } = endpoint;
   const options = { host, port, noDelay: true, autoSelectFamilyAttemptTimeout: TIME_FOR_EACH_ADDRESS_MS };
-  let socket = connectTcp(options).setKeepAlive(true, keepAliveMs);
+  let socket = port === UNIX ? connectSocket(host) : connectSocket(options).setKeepAlive(true, keepAliveMs);
   const timer = setTimeout(
     () => socket.destroy(new Error("timed out connecting")),
     timeoutMs || DEFAULT_CONNECT_TIMEOUT_MS,
@@ -56,6 +56,7 @@ export async function connect(
 
 const EXPLANATIONS: Record<string, string> = {
   ECONNREFUSED: "connection refused",
+  ENOENT: "no such socket",
   ECONNRESET: "connection reset",
   EPIPE: "connection reset",
   ENOTFOUND: "the name does not resolve",
@@ -68,6 +69,11 @@ const EXPLANATIONS: Record<string, string> = {
 /** Plain words that stay the same from one attempt to the next. */
 export function explainNetwork(error: unknown): string {
   return explainTls(error) ?? EXPLANATIONS[codeOf(error) ?? ""] ?? messageOf(error);
+}
+
+/** What the kernel has taken and the peer has yet to acknowledge, or on a Unix socket, to read. */
+export function unacknowledgedBytes(socket: Socket): number {
+  return addon().unacknowledgedBytes((socket as { _handle?: { fd: number } })._handle?.fd ?? -1);
 }
 
 const CHECKS = 4;
@@ -84,8 +90,7 @@ export class ProgressWatch {
   constructor(socket: Socket, timeoutMs: number, stalled: (error: Stalled) => void) {
     if (timeoutMs === 0) return;
     this.#timer = setInterval(() => {
-      const fd = (socket as { _handle?: { fd: number } })._handle?.fd ?? -1;
-      const queued = addon().unacknowledgedBytes(fd);
+      const queued = unacknowledgedBytes(socket);
       this.#idleChecks = queued === this.#queued ? this.#idleChecks + 1 : 0;
       this.#queued = queued;
       if (this.#idleChecks >= CHECKS) stalled(new Stalled(`no progress for ${timeoutMs} ms`));

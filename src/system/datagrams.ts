@@ -1,10 +1,8 @@
 import { closeSync, lstatSync, rmSync, writeSync } from "node:fs";
 import { connect } from "node:net";
 import { addon } from "./addon.ts";
+import { UNIX } from "./address.ts";
 import { codeOf } from "./errors.ts";
-
-/** The port that stands for a Unix socket. */
-export const UNIX = -1;
 
 export interface Datagram {
   /** Empty from a Unix socket. */

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
-import { type Address, formatAddress } from "./address.ts";
+import { type Address, bindableHost, formatAddress } from "./address.ts";
 import { removeDeadSocket } from "./datagrams.ts";
 import { codeOf, Failure, messageOf } from "./errors.ts";
 import type { Log } from "./log.ts";
@@ -46,8 +46,7 @@ export class Listener {
     try {
       if (typeof address === "string") await removeDeadSocket(address);
       if (typeof address === "string") server.listen({ path: address, writableAll: true });
-      // Start-up must not need a resolver.
-      else server.listen(address.port, address.host === "localhost" ? "127.0.0.1" : address.host);
+      else server.listen(address.port, bindableHost(address));
       await once(server, "listening");
     } catch (error) {
       throw cannotListen(typeof address === "string" ? address : formatAddress(address), error);

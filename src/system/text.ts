@@ -8,6 +8,11 @@ export function printable(text: string): string {
   );
 }
 
+/** For a stream in which a line ending would start another record. */
+export function asOneLine(text: string): string {
+  return text.replaceAll("\n", "\\n");
+}
+
 /** `1,204 records`. By hand, since toLocaleString would load megabytes of locale data. */
 export function counted(count: number, noun: string): string {
   return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;

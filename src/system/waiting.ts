@@ -32,9 +32,9 @@ export function sleep(milliseconds: number, stop?: AbortSignal): Promise<void> {
 }
 
 /** Waits for `work`, but no longer than `milliseconds`. */
-export async function atMost(milliseconds: number, work: Promise<unknown>): Promise<void> {
+export function atMost<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
   const done = new AbortController();
-  await Promise.race([work, sleep(milliseconds, done.signal)]).finally(() => done.abort());
+  return Promise.race([work, sleep(milliseconds, done.signal).then(() => undefined)]).finally(() => done.abort());
 }
 
 /** Lets sockets and timers have their turn. */
@@ -63,15 +63,19 @@ export class Places {
   }
 
   async run<T>(job: () => Promise<T>): Promise<T> {
+    await this.enter();
+    return job().finally(() => this.leave());
+  }
+
+  async enter(): Promise<void> {
     if (this.#free > 0) this.#free--;
     else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    try {
-      return await job();
-    } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#free++;
-    }
+  }
+
+  leave(): void {
+    const next = this.#waiting.shift();
+    if (next) next();
+    else this.#free++;
   }
 }
 

@@ -20,8 +20,8 @@ async function rig(t, records, judge, { files = new FakeFiles(), waitMs = 0, set
   const state = { store, position, judge, requests: [], delivered: [], aside: [], log: recordingLog() };
   const sink = {
     signals: ["logs"],
-    async send({ payloads }) {
-      const texts = textsIn("logs", Buffer.concat(payloads));
+    async send({ records }) {
+      const texts = textsIn("logs", Buffer.concat(records.map(({ payload }) => payload)));
       state.requests.push(texts);
       const outcome = state.judge(texts) || { kind: "delivered" };
       if (outcome.kind === "delivered") state.delivered.push(...texts);

@@ -1,8 +1,9 @@
-import { closeSync, fstatSync, lstatSync, openSync, readSync, realpathSync, type Stats } from "node:fs";
-import { basename, dirname, resolve } from "node:path";
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import { Invalid } from "../../options/schema.ts";
 import { addon } from "../../system/addon.ts";
 import { codeOf, messageOf } from "../../system/errors.ts";
+import { requireTrusted } from "../../system/trust.ts";
 
 export interface PluginLibrary {
   path: string;
@@ -37,26 +38,6 @@ export function loadPlugin(given: string): PluginLibrary {
       `cannot load ${path}: ${codeOf(error) === "ENOENT" ? "no such file" : messageOf(error).replace(`${path}: `, "")}`,
     );
   }
-}
-
-/** Whoever can replace the file, or any directory on the way to it, could run code as the daemon. */
-function requireTrusted(path: string): void {
-  for (let step = path; ; step = dirname(step)) {
-    const stats = lstatSync(step);
-    if (isOpenToOthers(stats)) throw new Error(`another user could replace it, through ${step}`);
-    if (stats.isSymbolicLink()) requireTrusted(realpathSync(step));
-    if (step === dirname(step)) return;
-  }
-}
-
-function isOpenToOthers(stats: Stats): boolean {
-  const self = process.geteuid?.();
-  if (stats.uid !== 0 && stats.uid !== self) return true;
-  const onlyOwnersMayRemove = stats.isDirectory() && (stats.mode & 0o1000) !== 0;
-  if (stats.isSymbolicLink() || onlyOwnersMayRemove) return false;
-  // Many systems give each user a group of their own, with the same number, and let it write.
-  const isOwnGroup = self !== 0 && stats.gid === self && stats.gid === process.getegid?.();
-  return (stats.mode & (isOwnGroup ? 0o002 : 0o022)) !== 0;
 }
 
 const MACHINES: Record<number, string> = { 3: "ia32", 8: "mips", 40: "arm", 62: "x64", 183: "arm64", 243: "riscv64" };

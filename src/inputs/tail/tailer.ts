@@ -25,7 +25,7 @@ export interface TailerOptions {
   patterns: string[];
   isExcluded(path: string): boolean;
   /** For the files that are there now and not known. */
-  startsAtEnd(path: string): boolean;
+  firstOffset(file: Candidate): number;
   pollMs: number | undefined;
 }
 
@@ -179,7 +179,7 @@ export class Tailer {
           candidate.path,
           candidate.inode,
           isMatched,
-          isStartUp && this.#options.startsAtEnd(candidate.path) ? candidate.size : 0,
+          isStartUp ? this.#options.firstOffset(candidate) : 0,
         );
     }
     for (const { old, place, fd } of replaced)

@@ -6,10 +6,9 @@ import type { Input, InputContext } from "../../ingest/input.ts";
 import type { SocketAddress } from "../../options/endpoint.ts";
 import { StreamServer } from "../../protocols/stream-server.ts";
 import { addon } from "../../system/addon.ts";
-import { formatAddress, isFromAnotherHost, isLoopback, senderOf } from "../../system/address.ts";
-import { datagramsIn, removeDeadSocket, UNIX } from "../../system/datagrams.ts";
+import { bindableHost, formatAddress, isFromAnotherHost, isLoopback, senderOf, UNIX } from "../../system/address.ts";
+import { datagramsIn, removeDeadSocket } from "../../system/datagrams.ts";
 import { cannotListen, type ListenOn } from "../../system/listener.ts";
-import { cutToBytes } from "../../system/text.ts";
 import { Flag, sleep } from "../../system/waiting.ts";
 import { type TextOptions, TextReader } from "./reader.ts";
 import { type Reading, runReading } from "./run.ts";
@@ -46,9 +45,7 @@ export async function listenForDatagrams(
   let fd: number;
   try {
     if (path) await removeDeadSocket(path);
-    fd = address
-      ? addon().bindDatagram(address.host === "localhost" ? "127.0.0.1" : address.host, address.port)
-      : addon().bindDatagram(path, UNIX);
+    fd = address ? addon().bindDatagram(bindableHost(address), address.port) : addon().bindDatagram(path, UNIX);
     // Every local program may log.
     if (path) chmodSync(path, 0o666);
   } catch (error) {
@@ -69,7 +66,6 @@ async function receive(fd: number, { reader, stop }: Reading, { intake }: InputC
   const arrived = new Flag();
   const receiver = new (addon().Datagrams)(fd, () => arrived.raise());
   const channels = { local: reader.channel(false), remote: reader.channel(true) };
-  const { maxLineBytes } = reader.options;
   let dropsSoFar = 0;
   for (let isLast = false; !isLast; await sleep(GATHER_MS, stop)) {
     await arrived.take(stop);
@@ -84,26 +80,18 @@ async function receive(fd: number, { reader, stop }: Reading, { intake }: InputC
     const now = reader.now();
     let from = { sender: "", host: hostname(), list: events.local };
     for (const { sender, text, isCut } of datagramsIn(messages)) {
-      const line = withoutEnding(text);
-      if (line === "") continue;
+      const event = reader.eventOfMessage(text, now);
+      if (!event) continue;
       if (sender !== from.sender)
         from = {
           sender,
           host: senderOf({ remoteAddress: sender }),
           list: isLoopback(sender) ? events.local : events.remote,
         };
-      const isLong = line.length * 3 > maxLineBytes && Buffer.byteLength(line) > maxLineBytes;
-      const event = reader.eventOf(isLong ? cutToBytes(line, maxLineBytes) : line, now);
       event.host = from.host;
-      from.list.push(isCut || isLong ? markTruncated(event) : event);
+      from.list.push(isCut ? markTruncated(event) : event);
     }
     await Promise.all([channels.local.write(events.local), channels.remote.write(events.remote)]);
   }
   await Promise.all([channels.local.flush(), channels.remote.flush()]);
-}
-
-function withoutEnding(text: string): string {
-  let end = text.length;
-  while (end > 0 && "\r\n\0".includes(text.charAt(end - 1))) end--;
-  return text.slice(0, end);
 }

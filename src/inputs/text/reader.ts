@@ -11,6 +11,7 @@ import { KIB, MIB, size, text } from "../../options/values.ts";
 import { parserName, parserNamed, parsing } from "../../parsers/index.ts";
 import { LineSplitter, type OnLine } from "../../protocols/lines.ts";
 import { nanosecondsOf } from "../../system/clock.ts";
+import { cutToBytes } from "../../system/text.ts";
 
 /** The events of this much text are stored before the garbage collector has to move them. */
 export const SLICE_BYTES = 16 * KIB;
@@ -24,6 +25,13 @@ export const TEXT_OPTIONS = {
     start: optional(userRegex, "Matches a record's first line. Lines are joined before they are parsed."),
   },
   "max-line-bytes": withDefault(size("bytes", 1, 16 * MIB), 256 * KIB, "A longer line is cut and flagged."),
+};
+
+/** For a broker's messages, which are often Logstash's events. */
+export const MESSAGE_OPTIONS = {
+  ...TEXT_OPTIONS,
+  parse: withDefault(parserName, "logstash", "A message that does not parse is kept whole."),
+  "max-request-bytes": withDefault(size("bytes", 1, 256 * MIB), "16MiB", "A larger message ends its connection."),
 };
 
 export type TextOptions = OptionsOf<typeof TEXT_OPTIONS>;
@@ -64,7 +72,7 @@ export class TextReader {
     this.#filters = filters;
     this.#destination = destination;
     if (start) this.#ownSteps.push(["multiline", { forStream: () => new Multiline({ ...multiline, start }) }]);
-    if (parse) this.#ownSteps.push(["parse", parsing(parserNamed(parse, environment), timezone)]);
+    if (parse) this.#ownSteps.push(["parse", parsing(parserNamed(parse, environment), { timezone })]);
   }
 
   now(): bigint {
@@ -76,6 +84,17 @@ export class TextReader {
     event.observedTime = now;
     event.tag = this.options.tag;
     return event;
+  }
+
+  /** For a transport that brings whole messages. Undefined if this one is empty. */
+  eventOfMessage(text: string, now: bigint): Event | undefined {
+    const { maxLineBytes } = this.options;
+    let end = text.length;
+    while (end > 0 && "\r\n\0".includes(text.charAt(end - 1))) end--;
+    if (end === 0) return undefined;
+    const line = text.slice(0, end);
+    const isLong = end * 3 > maxLineBytes && Buffer.byteLength(line) > maxLineBytes;
+    return isLong ? markTruncated(this.eventOf(cutToBytes(line, maxLineBytes), now)) : this.eventOf(line, now);
   }
 
   channel(remote = false): Channel {

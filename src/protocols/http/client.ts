@@ -1,7 +1,8 @@
 import type { Agent, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import type { Socket } from "node:net";
-import type { Outcome } from "../../delivery/sink.ts";
+import type { BadData, Delay } from "../../delivery/sink.ts";
 import { builtin } from "../../system/builtin.ts";
+import { totalLength } from "../../system/bytes.ts";
 import { connect, type Endpoint, ProgressWatch } from "../../system/connect.ts";
 import { codeOf } from "../../system/errors.ts";
 import { gatherReply, writeInPieces } from "../exchange.ts";
@@ -57,12 +58,11 @@ export class HttpClient {
   }
 
   #exchange({ method, path, headers, body }: HttpRequest, abort: AbortSignal): Promise<HttpReply> {
-    const length = body.reduce((sum, part) => sum + part.length, 0);
     const request = builtin("node:http").request({
       agent: this.#agent,
       method,
       path,
-      headers: { host: this.#authority, ...headers, "content-length": length },
+      headers: { host: this.#authority, ...headers, "content-length": totalLength(body) },
     });
     return new Promise((resolve, reject) => {
       let answered = false;
@@ -94,11 +94,15 @@ export class HttpClient {
 const ADVICE: Record<number, string> = {
   401: "check the credentials",
   403: "check the credentials",
-  404: "check the URL; if the destination does not take this signal, list those that it does in signals",
+  404: "check the URL",
 };
 
 /** What a status other than success means for the data. `words` are the server's own. */
-export function outcomeOfStatus({ status, headers }: Omit<HttpReply, "body">, peer: string, words: string): Outcome {
+export function outcomeOfStatus(
+  { status, headers }: Omit<HttpReply, "body">,
+  peer: string,
+  words: string,
+): BadData | Delay {
   const advice = status >= 300 && status < 400 ? "redirects are not followed; check the URL" : ADVICE[status];
   const setback = { reason: `${status} from ${peer}`, detail: [words, advice].filter(Boolean).join("; ") };
   if (status === 400 || status === 413) return { kind: "bad-data", tooLarge: status === 413, ...setback };

@@ -2,20 +2,23 @@ import { RETRY_AFTER_MS, type Refusal, type RefusalKind } from "../../ingest/ref
 
 export interface HttpResponse {
   status: number;
-  /** Written as they are, so no value may come from a client. */
+  /** Written as they are, so a value must be one line. */
   headers: Record<string, string>;
   body: Buffer | string;
 }
 
-const REASONS: Record<number, string> = {
+export const REASONS: Record<number, string> = {
   200: "OK",
+  204: "No Content",
   400: "Bad Request",
+  403: "Forbidden",
   404: "Not Found",
   405: "Method Not Allowed",
   408: "Request Timeout",
   413: "Content Too Large",
   415: "Unsupported Media Type",
   429: "Too Many Requests",
+  500: "Internal Server Error",
   503: "Service Unavailable",
 };
 
@@ -43,7 +46,11 @@ export function encodeResponse(response: HttpResponse, keepAlive: boolean, withB
   const known = isUsual && usualForm.get(response);
   if (known) return known;
   const body = Buffer.from(response.body);
-  const headers = { ...response.headers, "Content-Length": body.length, ...(!keepAlive && { Connection: "close" }) };
+  const headers = {
+    ...response.headers,
+    ...(response.status !== 204 && { "Content-Length": body.length }),
+    ...(!keepAlive && { Connection: "close" }),
+  };
   const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
   const head = Buffer.from(`HTTP/1.1 ${response.status} ${REASONS[response.status] ?? ""}\r\n${lines.join("")}\r\n`);
   const encoded = withBody ? Buffer.concat([head, body]) : head;

@@ -25,7 +25,7 @@ function pathFor(
   { path, timezone = UTC, gzip }: { path: Template; timezone?: Zone; gzip?: boolean },
   quote = asPartOfAName,
 ): string {
-  const names = resolve(path.render(event, { quote, missing: "", zone: timezone }) as string).split("/");
+  const names = resolve(path.fill(event, quote, timezone)).split("/");
   const rendered = names.map((name) => cutToBytes(name, MAX_NAME_BYTES)).join("/");
   return (gzip ?? path.source.endsWith(".gz")) && !rendered.endsWith(".gz") ? `${rendered}.gz` : rendered;
 }

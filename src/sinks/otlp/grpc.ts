@@ -5,7 +5,7 @@ import type { Credentials } from "../../protocols/credentials.ts";
 import { unwrapMessage } from "../../protocols/grpc.ts";
 import { GrpcClient } from "../../protocols/grpc-client.ts";
 import { outcomeOfStatus } from "../../protocols/http/client.ts";
-import { gunzip } from "../../protocols/request-server.ts";
+import { gunzip } from "../../system/compression.ts";
 import type { Endpoint } from "../../system/connect.ts";
 import { delivered, type Transport } from "./transport.ts";
 

@@ -49,7 +49,10 @@ export function httpTransport(
         );
       }
       const words = (isText ? undefined : decodeStatus(reply.body)?.message) ?? reply.body.toString();
-      return outcomeOfStatus(reply, url.host, type.includes("html") ? "" : credentials.quote(words));
+      const outcome = outcomeOfStatus(reply, url.host, type.includes("html") ? "" : credentials.quote(words));
+      if (reply.status === 404)
+        outcome.detail += "; if the destination does not take this signal, list those that it does in signals";
+      return outcome;
     },
     close: () => client.close(),
   };

@@ -1,7 +1,7 @@
 import { defineSink, type Sink } from "../../delivery/sink.ts";
 import { listOf, nonEmpty, optional, required, type Schema, withDefault } from "../../options/schema.ts";
 import type { OptionsOf } from "../../options/section.ts";
-import { CLIENT_TLS_OPTIONS, tlsRules } from "../../options/tls.ts";
+import { CLIENT_TLS_OPTIONS, isGiven, tlsRules } from "../../options/tls.ts";
 import { url } from "../../options/url.ts";
 import { choice, duration } from "../../options/values.ts";
 import { type BySignal, SIGNALS } from "../../otlp/signal.ts";
@@ -42,8 +42,7 @@ export const otlp = defineSink({
     ...tlsRules("tls"),
     {
       keys: ["url"],
-      problem: ({ url, tls }) =>
-        !isSecure(url) && Object.values(tls).some(Boolean) && "must be https or grpcs, since tls is given",
+      problem: ({ url, tls }) => !isSecure(url) && isGiven(tls) && "must be https or grpcs, since tls is given",
     },
   ],
   create: (given) => createOtlpSink(given, pathsUnder(given.url)),
@@ -60,7 +59,8 @@ export function createOtlpSink(given: OtlpOptions, httpPaths: BySignal<string>):
     : httpTransport(url, httpPaths, endpoint, credentials);
   return {
     signals,
-    async send({ signal, payloads }, abort) {
+    async send({ signal, records }, abort) {
+      const payloads = records.map(({ payload }) => payload);
       const body = gzipped ? [await gzip(Buffer.concat(payloads))] : payloads;
       const request = { signal, body, gzipped, headers: credentials.headers() };
       return transport.send(request, abort).catch((error) => outcomeOfError(error, url.host));

@@ -1,0 +1,60 @@
+import { BUILT_IN } from "../daemon/components.ts";
+import { Draft } from "../importers/draft.ts";
+import { importFluentd } from "../importers/fluentd/fluentd.ts";
+import { importLogForwarder } from "../importers/log-forwarder/log-forwarder.ts";
+import { importLogstash } from "../importers/logstash/logstash.ts";
+import { choice, text } from "../options/values.ts";
+import { UsageError } from "../system/errors.ts";
+import type { Command, Flag } from "./command.ts";
+import { print } from "./output.ts";
+
+const IMPORTERS = { logstash: importLogstash, fluentd: importFluentd, "log-forwarder": importLogForwarder };
+const DIALECTS = Object.keys(IMPORTERS) as (keyof typeof IMPORTERS)[];
+
+export const LOGSTASH_FLAGS: Record<string, Flag> = {
+  config_file: { value: "FILE", about: "node-logstash: a file of URLs" },
+  config_dir: { value: "DIR", about: "node-logstash: a directory of such files" },
+  patterns_directories: { value: "DIRS", about: "node-logstash: where its patterns are, with commas between" },
+  db_file: { value: "FILE", about: "node-logstash: its saved positions, to take over from" },
+  log_level: { value: "LEVEL", about: "node-logstash: becomes log.level" },
+  log_file: { value: "FILE", about: "node-logstash: becomes log.file" },
+  http_max_sockets: { value: "N", about: "node-logstash: has no effect" },
+};
+
+function logstashFlagsIn(read: (flag: string) => unknown): Record<string, string> {
+  const given = Object.keys(LOGSTASH_FLAGS).filter((flag) => read(flag) !== undefined);
+  return Object.fromEntries(given.map((flag) => [flag, String(read(flag))]));
+}
+
+export const importCommand: Command = {
+  name: "import",
+  about: "print another tool's configuration as a logjet.conf",
+  operands: "[FILE…]",
+  flags: { from: { value: "TOOL", about: DIALECTS.join(", ") }, ...LOGSTASH_FLAGS },
+  async run(args) {
+    const from = args.get("from", choice(DIALECTS));
+    const flags = logstashFlagsIn((flag) => args.get(flag, text));
+    if (!from || (args.operands.length === 0 && !flags.config_file && !flags.config_dir))
+      throw new UsageError(`usage: ljd import --from ${DIALECTS.join("|")} FILE…`);
+    if (from !== "logstash" && Object.keys(flags).length > 0)
+      throw new UsageError(`--${Object.keys(flags)[0]} is for --from logstash`);
+    const draft = new Draft();
+    IMPORTERS[from](draft, args.operands, flags);
+    draft.finish(BUILT_IN);
+    await print(draft.toYaml());
+  },
+};
+
+/** The keys that node-logstash's URLs and flags stand for. Undefined if there are none. */
+export function keysOfUrls(
+  urls: string[],
+  values: Record<string, unknown>,
+  impliedUrl?: string,
+): Map<string, unknown> | undefined {
+  const flags = logstashFlagsIn((flag) => values[flag]);
+  if (urls.length + Object.keys(flags).length === 0) return undefined;
+  const draft = new Draft();
+  importLogstash(draft, urls, flags);
+  if (impliedUrl && !draft.has("inputs")) importLogstash(draft, [impliedUrl]);
+  return draft.finish(BUILT_IN);
+}

@@ -1,0 +1,34 @@
+// Fluentd's record, which is one map. Its message goes to the event's, and comes out under the key that it went in with.
+import type { Event, Fields, Value } from "./event.ts";
+
+export const MESSAGE_KEYS = ["message", "log"];
+
+/** A resource attribute, for a message whose key was not `message`. */
+const MESSAGE_KEY = "logjet.message_key";
+
+/** The field that keeps what Fluent Bit sends beside a record. */
+export const METADATA = "fluent.metadata";
+
+const resources = new Map<string, ReadonlyMap<string, Value>>();
+
+/** For an event whose fields are a record. The first of `messageKeys` that has a value becomes the message. */
+export function readFluentdRecord(event: Event, messageKeys: readonly string[]): void {
+  const record = event.fields;
+  for (const key of messageKeys) {
+    event.message = record.get(key) ?? null;
+    if (event.message === null) continue;
+    record.delete(key);
+    if (key === "message") return;
+    // Events that share a resource are stored under one.
+    event.resource = resources.get(key) ?? new Map([[MESSAGE_KEY, key]]);
+    resources.set(key, event.resource);
+    return;
+  }
+}
+
+export function fluentdRecordOf({ message, fields, resource }: Event): Fields {
+  const record: Fields = new Map();
+  if (message !== null) record.set(String(resource.get(MESSAGE_KEY) ?? "message"), message);
+  for (const [key, value] of fields) if (key !== METADATA) record.set(key, value);
+  return record;
+}

@@ -1,0 +1,26 @@
+import type { Value } from "./event.ts";
+
+/** JSON.stringify knows neither bigint nor Map. */
+export function toJson(value: Value): string {
+  if (typeof value === "bigint") return String(value);
+  if (value instanceof Map) return objectToJson(value);
+  if (Array.isArray(value)) return `[${value.map(toJson).join(",")}]`;
+  if (value instanceof Uint8Array || (typeof value === "number" && !Number.isFinite(value)))
+    return `"${toText(value)}"`;
+  return JSON.stringify(value);
+}
+
+/** Leaves out the entries that are undefined. */
+export function objectToJson(entries: Iterable<readonly [string, Value | undefined]>): string {
+  let members = "";
+  for (const [key, value] of entries) {
+    if (value !== undefined) members += `${members && ","}${JSON.stringify(key)}:${toJson(value)}`;
+  }
+  return `{${members}}`;
+}
+
+export function toText(value: Value): string {
+  if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
+  if (value === null) return "";
+  return typeof value === "object" ? toJson(value) : String(value);
+}

@@ -1,0 +1,158 @@
+import { resolve } from "node:path";
+import { parseDuration } from "../../options/values.ts";
+import { type Block, NEVER_DROPS, NOT_NEEDED } from "../block.ts";
+import type { Draft, Entry } from "../draft.ts";
+import { asFileTemplate, hostAndPort, READABLE } from "../spelling.ts";
+import { TYPE_KEYS } from "./sources.ts";
+import { timeIn } from "./syntax.ts";
+
+/** One output, as the sinks that each get all of its events. */
+export function sinksOf(output: Block, draft: Draft, usualType?: string): Entry[] {
+  const stores = (): Block[] => {
+    if (output.all("store").length === 0) throw output.problem("", "it needs a <store>");
+    return output.all("store");
+  };
+  const outputs: Record<string, () => Entry | Entry[]> = {
+    file: () => file(output, draft),
+    tcp: () => forward(output, draft),
+    forward: () => forward(output, draft),
+    unix: () => ({ type: "fluent-forward", url: `unix://${resolve(output.required("path"))}` }),
+    stdout: () => ({ type: "stdout", format: "#{local-time:%F %T %z} #{tag}: #{format:record}" }),
+    null: () => ({ type: "null" }),
+    copy() {
+      output.leaveOut(draft, NOT_NEEDED, ["deep_copy", "copy_mode"]);
+      return stores().flatMap((store) => sinksOf(store, draft));
+    },
+    roundrobin: () => ({
+      type: "round-robin",
+      sinks: stores().map((store) => ({ ...oneSinkOf(store, draft), weight: store.text("weight") })),
+    }),
+  };
+  const sinks = [output.oneOf(outputs, TYPE_KEYS, usualType)()].flat();
+  leaveOutBuffering(output, draft);
+  leaveOutBuffering(output.child("buffer"), draft);
+  const [secondary] = output.all("secondary");
+  if (!secondary) return sinks;
+  const backup = oneSinkOf(secondary, draft, output.text(...TYPE_KEYS));
+  return sinks.map((primary) => ({ type: "failover", sinks: [primary, backup] }));
+}
+
+function oneSinkOf(output: Block, draft: Draft, usualType?: string): Entry {
+  const [only, another] = sinksOf(output, draft, usualType);
+  if (another) throw output.problem("", "cannot import a copy here");
+  return only as Entry;
+}
+
+function leaveOutBuffering(block: Block, draft: Draft): void {
+  block.leaveOut(
+    draft,
+    NEVER_DROPS,
+    /retry|^overflow_action$|^buffer_queue_|^(queue_limit_length|total_limit_size|flush_at_shutdown)$/,
+  );
+  block.leaveOut(
+    draft,
+    "records go at once; `batch.wait` would gather them",
+    /^flush_(interval|mode)$|^time(key|_slice)?_wait$/,
+  );
+  block.leaveOut(
+    draft,
+    "one spool takes the place of the buffers, so let Fluentd empty them first",
+    block.name === "buffer" ? /./ : /^buffer_|^num_threads$/,
+  );
+  block.leaveOut(draft, NOT_NEEDED, ["@id", "@log_level", "log_level"]);
+}
+
+/** How Fluentd names a slice of this many seconds. */
+function sliceFormatOf(buffer: Block): string | undefined {
+  const seconds = (parseDuration(timeIn(buffer, "timekey") ?? "") ?? Number.NaN) / 1000;
+  if (!buffer.settings.has("timekey")) return undefined;
+  const format = new Map([
+    [86_400, "%Y%m%d"],
+    [3600, "%Y%m%d%H"],
+    [60, "%Y%m%d%H%M"],
+    [1, "%Y%m%d%H%M%S"],
+  ]).get(seconds);
+  if (!format) throw buffer.problem("timekey", "can import only a timekey of a second, a minute, an hour or a day");
+  return format;
+}
+
+function file(output: Block, draft: Draft): Entry {
+  const buffer = output.child("buffer");
+  const written = output.required("path");
+  const byTimekey = sliceFormatOf(buffer);
+  if (output.settings.has("time_slice_format") && output.settings.has("time_format"))
+    throw output.problem("time_format", "cannot import a time_format for the lines");
+  const slice = output.text("time_slice_format", "time_format") ?? byTimekey ?? "%Y%m%d";
+  const isUtc = [output.flag("utc"), output.flag("localtime") === false, buffer.flag("timekey_use_utc")].some(Boolean);
+  const gzip = output.oneOf({ gzip: true, gz: true, text: undefined }, "compress", "text");
+  const line = isUtc ? "fluentd" : "fluentd-local";
+  const formats = { out_file: line, json: "record", single_value: "#{message}" };
+  const [format = output] = output.settings.has("format") ? [] : output.all("format");
+
+  // A path with a time of its own gets no other.
+  const hasOwnTime = /%[YmdHMS]/.test(written);
+  const path = asFileTemplate(written)
+    .replaceAll("${tag}", "#{tag}")
+    .replaceAll("%%", hasOwnTime ? "%" : "%%");
+  if (path.includes("${")) throw output.problem("path", "can import only ${tag} in a path");
+  const part = (hasOwnTime ? "" : slice) + (output.flag("append") ? "" : "_0");
+  const suffix = output.flag("add_path_suffix") === false ? "" : (output.text("path_suffix") ?? ".log");
+  draft.note(output.origin, "a slice's file grows as events come, and late events join it; there is no _1");
+  return {
+    type: "file",
+    path: path.includes("*") ? path.replace("*", part) : `${path}${hasOwnTime ? "" : "."}${part}${suffix}`,
+    format: format.oneOf(formats, format === output ? "format" : TYPE_KEYS, "out_file"),
+    gzip,
+    timezone: buffer.text("timekey_zone") ?? (isUtc ? "UTC" : "local"),
+    ...READABLE,
+  };
+}
+
+function forward(output: Block, draft: Draft): Entry {
+  const scheme = output.oneOf({ tcp: "tcp", tls: "tls" }, "transport", "tcp");
+  const security = output.child("security");
+  if (output.flag("tls_insecure_mode") || output.flag("tls_verify_hostname") === false)
+    throw output.problem("tls_insecure_mode", "logjet always verifies a certificate; name its CA in tls_cert_path");
+  const file = (key: string): string | undefined => output.text(key) && resolve(output.required(key));
+  const tls = {
+    "ca-file": file("tls_cert_path"),
+    "cert-file": file("tls_client_cert_path"),
+    "key-file": file("tls_client_private_key_path"),
+  };
+  const sinkFor = (server: Block): Entry => {
+    const name = server.text("name");
+    return {
+      type: "fluent-forward",
+      url: `${scheme}://${hostAndPort(server.required("host"), server.text("port") ?? "24224")}`,
+      "timeout-ms": timeIn(output, "send_timeout") ?? "60s",
+      compression: output.oneOf({ gzip: "gzip", text: undefined }, "compress", "text"),
+      "shared-key": [security.text("shared_key"), server.text("shared_key")].findLast(Boolean),
+      "self-hostname": security.text("self_hostname"),
+      username: server.text("username"),
+      password: server.text("password"),
+      tls: scheme === "tls" ? { ...tls, "server-name": name } : undefined,
+    };
+  };
+  draft.note(
+    output.origin,
+    "logjet waits for acknowledgements; add `legacy: true` for a server of 2011, which sends none",
+  );
+  output.leaveOut(
+    draft,
+    "logjet knows a server's health by its acknowledgements",
+    /^(require_ack_response|ack_response_timeout|heartbeat_.*|phi_.*|recover_wait|hard_timeout|connect_timeout|expire_dns_cache|keepalive.*|ignore_network_errors_at_startup|verify_connection_at_startup|tls_allow_self_signed_cert)$/,
+  );
+
+  const servers = output.all("server").length > 0 ? output.all("server") : [output];
+  const sharing = (some: Block[]): Entry[] => {
+    const sinks = some.map((server) => ({
+      ...sinkFor(server),
+      weight: server === output ? undefined : (server.text("weight") ?? 60),
+    }));
+    return sinks.length > 1 ? [{ type: "round-robin", sinks }] : sinks.map((sink) => ({ ...sink, weight: undefined }));
+  };
+  const tiers = [false, true].flatMap((isStandby) =>
+    sharing(servers.filter((server) => (server.flag("standby") ?? false) === isStandby)),
+  );
+  return tiers.length > 1 ? { type: "failover", sinks: tiers } : (tiers[0] as Entry);
+}

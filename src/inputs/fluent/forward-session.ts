@@ -1,0 +1,143 @@
+import type { Socket } from "node:net";
+import type { Event, Value } from "../../event/event.ts";
+import { valueFromJson } from "../../event/json.ts";
+import { toJson } from "../../event/value-text.ts";
+import type { Channel } from "../../ingest/channel.ts";
+import type { EventWriter } from "../../ingest/event-writer.ts";
+import type { InputContext } from "../../ingest/input.ts";
+import { type Request, readEntry, readRequest } from "../../protocols/fluent/forward.ts";
+import { type Demands, MAX_HANDSHAKE_BYTES, ServerHandshake } from "../../protocols/fluent/handshake.ts";
+import { JsonFramer, startsJson } from "../../protocols/fluent/json-framer.ts";
+import { MessagePackFramer, packed } from "../../protocols/fluent/msgpack.ts";
+import type { StreamSession } from "../../protocols/stream-server.ts";
+import { isFromAnotherHost } from "../../system/address.ts";
+import { Malformed, Pieces, TooLarge } from "../../system/bytes.ts";
+import { nanosecondsOf } from "../../system/clock.ts";
+import { SLICE_BYTES } from "../text/reader.ts";
+import { MAX_JSON_BYTES } from "./options.ts";
+
+/** A client that never reads its acknowledgements is cut off past this. */
+const MAX_UNREAD_REPLY_BYTES = 1024 * 1024;
+
+export interface ForwardRules {
+  maxRequestBytes: number;
+  messageKeys: string[];
+  demands: Demands | undefined;
+  tagFor(sent: string): string;
+  /** Added to every event. */
+  fields: Promise<[name: string, value: string][]>;
+}
+
+/** One client of the forward input. */
+export class ForwardSession implements StreamSession {
+  readonly #socket: Socket;
+  readonly #rules: ForwardRules;
+  readonly #context: InputContext;
+  readonly #writer: EventWriter;
+  readonly #channel: Channel;
+  #handshake: ServerHandshake | undefined;
+  #framer: MessagePackFramer | JsonFramer | undefined;
+  #held = new Pieces();
+  #events: Event[] = [];
+  readonly #chunks: Value[] = [];
+
+  constructor(socket: Socket, rules: ForwardRules, context: InputContext, writer: EventWriter) {
+    this.#socket = socket;
+    this.#rules = rules;
+    this.#context = context;
+    this.#writer = writer;
+    this.#channel = context.filters.channel(writer, isFromAnotherHost(socket));
+    this.#handshake = rules.demands && new ServerHandshake(rules.demands);
+    if (this.#handshake) socket.write(this.#handshake.helo);
+  }
+
+  async push(bytes: Buffer): Promise<void> {
+    const fields = await this.#rules.fields;
+    this.#framer ??= !this.#handshake && startsJson(bytes[0] as number) ? new JsonFramer() : new MessagePackFramer();
+    try {
+      for (let at = 0, sliceBytes = 0; at < bytes.length; ) {
+        const end = this.#framer.endIn(bytes, at, this.#maxBytes);
+        this.#held.add(bytes.subarray(at, end < 0 ? undefined : end));
+        if (end < 0) break;
+        at = end;
+        const request = this.#takeRequest();
+        while (request && !request.entries.done) {
+          sliceBytes += this.#readSome(request, fields);
+          if (sliceBytes < SLICE_BYTES) continue;
+          sliceBytes = 0;
+          await this.#passOn();
+        }
+        if (request?.chunk !== undefined) this.#chunks.push(request.chunk);
+      }
+    } catch (error) {
+      throw error instanceof TooLarge ? this.#context.intake.tooLarge(this.#maxBytes) : error;
+    } finally {
+      // What came before a fault is good.
+      await this.#passOn();
+      if (this.#chunks.length > 0) await this.#acknowledge();
+    }
+  }
+
+  unfinishedBytes(): number {
+    return this.#held.length;
+  }
+
+  async end(): Promise<void> {
+    await this.#channel.flush();
+    if (this.#held.length > 0) throw new Malformed("it ended in the middle of a message");
+  }
+
+  get #isJson(): boolean {
+    return this.#framer instanceof JsonFramer;
+  }
+
+  get #maxBytes(): number {
+    if (this.#handshake) return MAX_HANDSHAKE_BYTES;
+    return Math.min(this.#rules.maxRequestBytes, this.#isJson ? MAX_JSON_BYTES : Number.POSITIVE_INFINITY);
+  }
+
+  #takeRequest(): Request | undefined {
+    const message = this.#held.joined();
+    this.#held = new Pieces();
+    if (this.#isJson && message.length === 1) return undefined;
+    if (!this.#handshake)
+      return readRequest(this.#isJson ? packed(valueFromJson(message.toString())) : message, this.#maxBytes);
+    const { pong, refusal } = this.#handshake.answer(message);
+    this.#socket.write(pong);
+    if (refusal) throw new Error(refusal);
+    this.#handshake = undefined;
+    return undefined;
+  }
+
+  /** Returns how many bytes it read. */
+  #readSome(request: Request, fields: [string, string][]): number {
+    const { entries } = request;
+    const start = entries.offset;
+    const tag = this.#rules.tagFor(request.tag);
+    const now = nanosecondsOf(this.#context.filters.nowMs());
+    while (!entries.done && entries.offset - start < SLICE_BYTES) {
+      const event = readEntry(request, this.#rules.messageKeys);
+      event.tag = tag;
+      event.observedTime = now;
+      for (const [name, value] of fields) event.fields.set(name, value);
+      this.#events.push(event);
+    }
+    return entries.offset - start;
+  }
+
+  async #passOn(): Promise<void> {
+    const events = this.#events;
+    this.#events = [];
+    if (events.length > 0) await this.#channel.write(events);
+  }
+
+  async #acknowledge(): Promise<void> {
+    const replies = this.#chunks.splice(0).map((chunk) => new Map([["ack", chunk]]));
+    await this.#channel.flush();
+    if (!(await this.#writer.flush())) return;
+    if (this.#socket.writableLength > MAX_UNREAD_REPLY_BYTES) throw new Error("it does not read its acknowledgements");
+    this.#socket.write(
+      Buffer.concat(replies.map((reply) => (this.#isJson ? Buffer.from(toJson(reply)) : packed(reply)))),
+    );
+  }
+}

@@ -1,0 +1,150 @@
+import { unescape as percentDecoded } from "node:querystring";
+import type { Event } from "../../event/event.ts";
+import { fitsWildcards } from "../../event/tag-pattern.ts";
+import { defineInput } from "../../ingest/input.ts";
+import type { Intake } from "../../ingest/intake.ts";
+import { listenerOptions, listenOn } from "../../options/listener.ts";
+import { listOf, optional, withDefault } from "../../options/schema.ts";
+import { needs, type OptionsOf } from "../../options/section.ts";
+import { choice, flag, text } from "../../options/values.ts";
+import { eventOfRecord, timeOfSeconds } from "../../protocols/fluent/forward.ts";
+import { HttpConnection, type HttpRequest } from "../../protocols/http/connection.ts";
+import { HTTP_STATUS, type HttpResponse, headersFor, REASONS, textResponse } from "../../protocols/http/response.ts";
+import { RequestServer } from "../../protocols/request-server.ts";
+import { senderOf } from "../../system/address.ts";
+import { Malformed } from "../../system/bytes.ts";
+import { parametersOf, recordsIn } from "./http-payload.ts";
+import { FLUENT_OPTIONS } from "./options.ts";
+
+const ONE_CLEAR_PIXEL = "47494638396101000100800000ffffff00000021f90401000000002c00000000010001000002024401003b";
+
+const REPLIES = {
+  empty: { status: 200, headers: { "Content-Type": "text/plain" }, body: "" },
+  "no-content": { status: 204, headers: {}, body: "" },
+  image: { status: 200, headers: { "Content-Type": "image/gif" }, body: Buffer.from(ONE_CLEAR_PIXEL, "hex") },
+} satisfies Record<string, HttpResponse>;
+
+const listener = listenerOptions("127.0.0.1:9880");
+
+const options = {
+  ...listener.options,
+  ...FLUENT_OPTIONS,
+  "add-headers": withDefault(
+    flag,
+    false,
+    "Each header becomes a field such as `HTTP_USER_AGENT`, but for credentials.",
+  ),
+  "add-address": withDefault(
+    flag,
+    false,
+    "`REMOTE_ADDR` gets the first of `X-Forwarded-For`, or the sender's address.",
+  ),
+  cors: {
+    origins: optional(listOf(text), "Pages from others get 403. `*` stands for any text.", "all, without CORS headers"),
+    credentials: withDefault(flag, false, "Those pages may send cookies."),
+  },
+  reply: withDefault(
+    choice(["empty", "no-content", "image"]),
+    "empty",
+    "To a request that is stored: 200, 204, or a GIF.",
+  ),
+};
+
+type Options = OptionsOf<typeof options>;
+
+export const fluentHttp = defineInput({
+  type: "fluent-http",
+  about: "Fluentd's HTTP input: the tag in the path, and JSON or MessagePack as a parameter or as the body.",
+  options,
+  rules: [...listener.rules, needs("cors.credentials", "cors.origins")],
+  create(given, context) {
+    const { intake } = context;
+    const server = new RequestServer(context);
+    return server.listen(listenOn(given), (socket) => {
+      new HttpConnection(socket, intake.limits.stallTimeoutMs, (request) =>
+        withCors(request, given.cors, () => handle(request, given, server, intake)),
+      );
+    });
+  },
+});
+
+async function withCors(
+  { head }: HttpRequest,
+  { origins, credentials }: Options["cors"],
+  respond: () => Promise<HttpResponse>,
+): Promise<HttpResponse> {
+  const origin = head.headers.get("origin");
+  if (!origins || origin === undefined) return respond();
+  if (!origins.some((pattern) => fitsWildcards(pattern, origin))) return refusal(403, "this origin is not allowed");
+  const response = await respond();
+  const headers = {
+    ...response.headers,
+    "Access-Control-Allow-Origin": origins.includes("*") && !credentials ? "*" : origin,
+    "Access-Control-Allow-Methods": "POST",
+    "Access-Control-Allow-Headers": head.headers.get("access-control-request-headers") ?? "Content-Type",
+    ...(credentials && { "Access-Control-Allow-Credentials": "true" }),
+  };
+  return { ...response, headers };
+}
+
+function refusal(status: number, why: string, headers: Record<string, string> = {}): HttpResponse {
+  const response = textResponse(status, `${status} ${REASONS[status]}\n${why}`);
+  return { ...response, headers: { ...response.headers, ...headers } };
+}
+
+async function handle(
+  request: HttpRequest,
+  given: Options,
+  server: RequestServer,
+  intake: Intake,
+): Promise<HttpResponse> {
+  const { head } = request;
+  const encoding = head.headers.get("content-encoding")?.toLowerCase() || "identity";
+  const isProbe = !["POST", "PUT"].includes(head.method) && !/(^|&)(msgpack|json|ndjson)=/.test(head.query);
+  if (isProbe || head.method === "OPTIONS") return REPLIES.empty;
+  if (!["identity", "gzip", "deflate"].includes(encoding))
+    return refusal(415, "Content-Encoding must be gzip or deflate, or absent");
+
+  const { maxRequestBytes: maxBytes } = given;
+  const upload = { body: request.body, statedBytes: head.bodyBytes, gzipped: encoding !== "identity", maxBytes };
+  const refused = await server.receive(request.socket, upload, (body) =>
+    intake.submitEvents(eventsIn(request, body, given), request.remote),
+  );
+  if (!refused) return REPLIES[given.reply];
+  // Fluentd's senders know a full buffer as 500.
+  return refusal(
+    refused.kind === "unavailable" ? 500 : HTTP_STATUS[refused.kind],
+    refused.message,
+    headersFor(refused),
+  );
+}
+
+function* eventsIn(request: HttpRequest, body: Buffer, given: Options): Generator<Event> {
+  const parameters = parametersOf(request.head, body);
+  const tag = percentDecoded(request.head.path).split("/").filter(Boolean).join(".");
+  const added = addedFields(request, given);
+  const stated = parameters.get("time")?.toString() || undefined;
+  const time = timeOfSeconds(stated);
+  if (stated !== undefined && time === undefined) throw new Malformed("the time parameter is not in Unix seconds");
+  for (const record of recordsIn(parameters)) {
+    const event = eventOfRecord(record, given.messageKeys);
+    const ownTime = time === undefined ? timeOfSeconds(event.fields.get("time")) : undefined;
+    if (ownTime !== undefined) event.fields.delete("time");
+    event.time = time ?? ownTime ?? 0n;
+    event.tag = tag || undefined;
+    for (const [name, value] of added) event.fields.set(name, value);
+    yield event;
+  }
+}
+
+function addedFields(
+  { head: { headers }, socket }: HttpRequest,
+  { addHeaders, addAddress }: Options,
+): [string, string][] {
+  const fields = [...(addHeaders ? headers : [])]
+    .filter(([name]) => !name.endsWith("authorization"))
+    .map(([name, value]): [string, string] => [`HTTP_${name.toUpperCase().replaceAll("-", "_")}`, value]);
+  if (addAddress)
+    fields.push(["REMOTE_ADDR", headers.get("x-forwarded-for")?.split(",")[0]?.trim() || senderOf(socket)]);
+  return fields;
+}

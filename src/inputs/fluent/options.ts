@@ -1,0 +1,15 @@
+import { MESSAGE_KEYS } from "../../event/fluentd.ts";
+import { listOf, withDefault } from "../../options/schema.ts";
+import { MIB, size, text } from "../../options/values.ts";
+
+/** One JSON text takes many times its size to parse. */
+export const MAX_JSON_BYTES = 4 * MIB;
+
+export const FLUENT_OPTIONS = {
+  "max-request-bytes": withDefault(
+    size("bytes", 1, 1024 * MIB),
+    "32MiB",
+    "The largest request, as sent and unpacked. It is cut into records.",
+  ),
+  "message-keys": withDefault(listOf(text), MESSAGE_KEYS, "The first of these that a record has is the message."),
+};

@@ -1,0 +1,139 @@
+import type { Event } from "../event/event.ts";
+import type { Channel } from "../ingest/channel.ts";
+import { defineInput, type InputContext } from "../ingest/input.ts";
+import { listOf, withDefault } from "../options/schema.ts";
+import type { OptionsOf } from "../options/section.ts";
+import { text } from "../options/values.ts";
+import {
+  authentication,
+  command,
+  REDIS_OPTIONS,
+  REDIS_RULES,
+  RedisError,
+  redisEndpoint,
+  takeReply,
+} from "../protocols/redis.ts";
+import { isLoopback } from "../system/address.ts";
+import { TooLarge } from "../system/bytes.ts";
+import { connect, type Endpoint, explainNetwork } from "../system/connect.ts";
+import { FrameReader } from "../system/frame-reader.ts";
+import { Trouble } from "../system/log.ts";
+import { sleep } from "../system/waiting.ts";
+import { checkParser, MESSAGE_OPTIONS } from "./text/reader.ts";
+import { type Reading, runReading } from "./text/run.ts";
+
+const CONNECT_TIMEOUT_MS = 10_000;
+
+/** Short, since what is published meanwhile reaches nobody. */
+const RETRY_MS = { first: 100, longest: 2000 };
+
+const options = {
+  ...REDIS_OPTIONS,
+  channel: withDefault(listOf(text), [], "To subscribe to."),
+  pattern: withDefault(listOf(text), [], "Channels by a glob, such as `logs.*`."),
+  ...MESSAGE_OPTIONS,
+};
+
+type Options = OptionsOf<typeof options>;
+
+export const redis = defineInput({
+  type: "redis",
+  about: "Subscribes to Redis channels. Each message is an event, with the field `redis_channel`.",
+  options,
+  rules: [
+    ...REDIS_RULES,
+    {
+      keys: ["channel", "pattern"],
+      problem: ({ channel, pattern }) => channel.length + pattern.length === 0 && "needs a channel or a pattern",
+    },
+  ],
+  check: checkParser,
+  create: (given, context) =>
+    runReading(given, context, {}, (reading) => new Subscription(given, reading, context).run()),
+});
+
+class Subscription {
+  readonly #options: Options;
+  readonly #reading: Reading;
+  readonly #context: InputContext;
+  readonly #endpoint: Endpoint;
+  readonly #channel: Channel;
+  readonly #trouble: Trouble;
+  #retryMs = RETRY_MS.first;
+
+  constructor(given: Options, reading: Reading, context: InputContext) {
+    this.#options = given;
+    this.#reading = reading;
+    this.#context = context;
+    this.#endpoint = redisEndpoint(given, CONNECT_TIMEOUT_MS);
+    this.#channel = reading.reader.channel(!isLoopback(this.#endpoint.host));
+    this.#trouble = new Trouble(context.log);
+  }
+
+  async run(): Promise<void> {
+    const { stop } = this.#reading;
+    while (!stop.aborted) {
+      const why = await this.#listen().then(
+        () => "it closed the connection",
+        (error) => this.#explain(error),
+      );
+      if (!stop.aborted)
+        this.#trouble.report(why, `${this.#options.url.host}: ${why}; what is published meanwhile is missed`);
+      await sleep(this.#retryMs, stop);
+      this.#retryMs = Math.min(2 * this.#retryMs, RETRY_MS.longest);
+    }
+    await this.#channel.flush();
+  }
+
+  #explain(error: unknown): string {
+    if (!(error instanceof TooLarge)) return explainNetwork(error);
+    this.#context.intake.noteLost(1, "it was over max-request-bytes");
+    return this.#context.intake.tooLarge(this.#options.maxRequestBytes).message;
+  }
+
+  async #listen(): Promise<void> {
+    const { channel, pattern } = this.#options;
+    const { stop } = this.#reading;
+    const socket = await connect(this.#endpoint, stop);
+    const replies = new FrameReader(socket);
+    const close = (): void => void socket.destroy();
+    stop.addEventListener("abort", close);
+    try {
+      socket.write(authentication(this.#options) ?? "");
+      if (channel.length > 0) socket.write(command("SUBSCRIBE", ...channel));
+      if (pattern.length > 0) socket.write(command("PSUBSCRIBE", ...pattern));
+      for (let bytes = await replies.chunk(); bytes; bytes = await replies.chunk()) {
+        const events: Event[] = [];
+        replies.queue.push(bytes);
+        try {
+          this.#takeEvents(replies, events);
+        } finally {
+          await this.#channel.write(events);
+        }
+      }
+    } finally {
+      stop.removeEventListener("abort", close);
+      close();
+    }
+  }
+
+  #takeEvents({ queue }: FrameReader, events: Event[]): void {
+    const { reader } = this.#reading;
+    const now = reader.now();
+    for (;;) {
+      const reply = takeReply(queue, this.#options.maxRequestBytes);
+      if (reply === undefined) return;
+      if (reply instanceof RedisError) throw reply;
+      if (!Array.isArray(reply)) continue;
+      const [kind, channel, message] = [String(reply[0]), String(reply.at(-2)), String(reply.at(-1))];
+      if (kind.endsWith("subscribe")) {
+        this.#retryMs = RETRY_MS.first;
+        this.#trouble.clear("subscribed again");
+      }
+      const event = kind.endsWith("message") && reader.eventOfMessage(message, now);
+      if (!event) continue;
+      event.fields.set("redis_channel", channel);
+      events.push(event);
+    }
+  }
+}

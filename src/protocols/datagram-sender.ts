@@ -1,0 +1,80 @@
+import { closeSync, readSync, writeSync } from "node:fs";
+import { addon } from "../system/addon.ts";
+import type { Address } from "../system/address.ts";
+import { builtin } from "../system/builtin.ts";
+import { monotonicMs } from "../system/clock.ts";
+import { codeOf } from "../system/errors.ts";
+import { sleep } from "../system/waiting.ts";
+
+export const MAX_DATAGRAM_BYTES = 65_507;
+
+/** A datagram counts once more toward the rate for each of these. */
+const USUAL_BYTES = 1500;
+const BURST_MS = 10;
+
+/** How long the first datagram's refusal is waited for, before others follow it. */
+const PROBE_MS = 200;
+
+/** The name is looked up again after this. */
+const SOCKET_LIFE_MS = 300_000;
+
+/** Sends UDP at a pace that a receiver can take. All that UDP ever tells is that nobody listens, and that is heeded. */
+export class DatagramSender {
+  readonly #address: Address;
+  readonly #perSecond: number;
+  #open: { fd: number; until: number } | undefined;
+  #busyUntil = 0;
+
+  constructor(address: Address, perSecond: number) {
+    this.#address = address;
+    this.#perSecond = perSecond;
+  }
+
+  async send(datagrams: Buffer[], abort: AbortSignal): Promise<void> {
+    if (this.#open && this.#open.until < monotonicMs()) this.close();
+    let isProven = this.#open !== undefined;
+    this.#open ??= await this.#connect();
+    const { fd } = this.#open;
+    try {
+      for (const datagram of datagrams) {
+        do await this.#pace(datagram, abort);
+        while (!unlessBusy(() => writeSync(fd, datagram) >= 0));
+        if (!isProven) await sleep(PROBE_MS, abort);
+        isProven = true;
+      }
+      // The kernel reports a refusal to the next call on the socket.
+      unlessBusy(() => readSync(fd, Buffer.alloc(1)));
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  close(): void {
+    if (this.#open) closeSync(this.#open.fd);
+    this.#open = undefined;
+  }
+
+  async #connect(): Promise<{ fd: number; until: number }> {
+    const { host, port } = this.#address;
+    // With no handshake to try each address by, it takes the kind that is more often listened on.
+    const { address } = await builtin("node:dns").promises.lookup(host, { verbatim: false });
+    return { fd: addon().connectDatagram(address, port), until: monotonicMs() + SOCKET_LIFE_MS };
+  }
+
+  async #pace({ length }: Buffer, abort: AbortSignal): Promise<void> {
+    const now = monotonicMs();
+    if (this.#busyUntil > now + BURST_MS) await sleep(this.#busyUntil - now, abort);
+    abort.throwIfAborted();
+    this.#busyUntil = Math.max(this.#busyUntil, now) + (Math.max(1, length / USUAL_BYTES) * 1000) / this.#perSecond;
+  }
+}
+
+function unlessBusy<T>(call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    if (codeOf(error) !== "EAGAIN") throw error;
+    return undefined;
+  }
+}

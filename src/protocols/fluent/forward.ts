@@ -1,0 +1,116 @@
+// Fluentd's forward protocol: version 1, and the form of 2011.
+import { type Event, type Fields, newEvent, timeOf, type Value } from "../../event/event.ts";
+import { METADATA, readFluentdRecord } from "../../event/fluentd.ts";
+import { type ByteWriter, Malformed } from "../../system/bytes.ts";
+import { gunzip } from "../../system/compression.ts";
+import { MessagePackReader, pack, packHead } from "./msgpack.ts";
+
+const BILLION = 1_000_000_000n;
+
+/** An extension of type 0: the seconds and the nanoseconds, 32 bits each. */
+const EVENT_TIME = { head: 0xd7, type: 0, bytes: 9 };
+
+export interface Request {
+  tag: string;
+  /** What to acknowledge it with, if the sender waits for that. */
+  chunk: Value | undefined;
+  /** At the first of its entries, and ending with the last. */
+  entries: MessagePackReader;
+  /** Its one time and record are not in an array of their own. */
+  isBare: boolean;
+}
+
+/** Of one whole message, in any mode. Undefined for a heartbeat, or anything else that is not an array. */
+export function readRequest(message: Buffer, maxBytes: number): Request | undefined {
+  const reader = new MessagePackReader(message);
+  if (reader.kind !== "array") return undefined;
+  let left = reader.open() - 1;
+  if (left < 1 || !isRaw(reader)) throw new Malformed("a message does not start with a tag and events");
+  const tag = reader.key();
+  const entries = new MessagePackReader(message, reader.offset);
+  const mode = modeAt(new MessagePackReader(message, reader.offset), left);
+
+  const last = mode === "flat" ? 0 : left - (mode === "message" ? 2 : 1);
+  if (last < 0) throw new Malformed("a message has a time and no record");
+  for (; left > last; left--) reader.passOver();
+  entries.end = reader.offset;
+  const ending = left > 0 ? reader.value() : undefined;
+  const options = ending instanceof Map ? ending : undefined;
+  if (mode === "forward") entries.open();
+  return {
+    tag,
+    chunk: options?.get("chunk"),
+    entries: mode === "packed" ? unpacked(entries.raw(), options?.get("compressed"), maxBytes) : entries,
+    isBare: mode === "message",
+  };
+}
+
+const isRaw = ({ kind }: MessagePackReader): boolean => kind === "text" || kind === "bytes";
+
+/** `reader` is at the first of the `left` elements after the tag. */
+function modeAt(reader: MessagePackReader, left: number): "message" | "forward" | "packed" | "flat" {
+  if (isRaw(reader)) return "packed";
+  if (reader.kind !== "array") return "message";
+  const inside = new MessagePackReader(reader.bytes, reader.offset);
+  if (inside.open() === 0 || inside.kind === "array") return "forward";
+  reader.passOver();
+  // An entry of 2011 looks like a time with metadata, but is never followed by a map.
+  return left > 1 && (reader as MessagePackReader).kind !== "array" ? "message" : "flat";
+}
+
+function unpacked(bytes: Buffer, compression: Value | undefined, maxBytes: number): MessagePackReader {
+  if (compression === "gzip") return new MessagePackReader(gunzip(bytes, maxBytes));
+  if (compression && compression !== "text") throw new Malformed("the only compression that is taken is gzip");
+  return new MessagePackReader(bytes);
+}
+
+/** The event's time is 0 if the sender left it to us. */
+export function readEntry({ entries, isBare }: Request, messageKeys: readonly string[]): Event {
+  if (!isBare && (entries.kind !== "array" || entries.open() !== 2))
+    throw new Malformed("an entry is not a time and a record");
+  const hasMetadata = entries.kind === "array";
+  if (hasMetadata && entries.open() !== 2) throw new Malformed("an entry's time is not one");
+  const time = readTime(entries);
+  const metadata = hasMetadata ? entries.value() : undefined;
+  const event = eventOfRecord(entries.value(), messageKeys);
+  event.time = time;
+  if (metadata instanceof Map && metadata.size > 0) event.fields.set(METADATA, metadata);
+  return event;
+}
+
+/** What is not a map is kept as the message. */
+export function eventOfRecord(record: Value, messageKeys: readonly string[]): Event {
+  if (!(record instanceof Map)) return newEvent(record);
+  const event = newEvent(null, undefined, record);
+  readFluentdRecord(event, messageKeys);
+  return event;
+}
+
+function readTime(reader: MessagePackReader): bigint {
+  if (reader.kind !== "extension") return timeOfSeconds(reader.value()) ?? 0n;
+  const { bytes } = reader;
+  const size = reader.open();
+  const at = reader.skip(size);
+  if (size !== EVENT_TIME.bytes || bytes[at] !== EVENT_TIME.type) return 0n;
+  return BigInt(bytes.readUInt32BE(at + 1)) * BILLION + BigInt(bytes.readUInt32BE(at + 5));
+}
+
+/** From Unix seconds, as a number or as text. A double has no more than microseconds to give. */
+export function timeOfSeconds(value: Value | undefined): bigint | undefined {
+  const text = typeof value === "number" ? value.toFixed(6) : typeof value === "object" ? "" : String(value);
+  const [, seconds, fraction = ""] = /^(\d{1,10})(?:\.(\d+))?$/.exec(text) ?? [];
+  return seconds === undefined ? undefined : BigInt(seconds + fraction.padEnd(9, "0").slice(0, 9));
+}
+
+export function packEntry(out: ByteWriter, event: Event, record: Fields, wholeSeconds: boolean): void {
+  const time = timeOf(event);
+  const seconds = time / BILLION;
+  packHead(out, "array", 2);
+  if (wholeSeconds || seconds >= 2n ** 32n) pack(out, seconds);
+  else {
+    const at = out.byte(EVENT_TIME.head).byte(EVENT_TIME.type).reserve(8);
+    out.bytes.writeUInt32BE(Number(seconds), at);
+    out.bytes.writeUInt32BE(Number(time % BILLION), at + 4);
+  }
+  pack(out, record);
+}

@@ -1,0 +1,134 @@
+import {
+  DELIVERED,
+  defineSink,
+  eventsOf,
+  type ItemOutcome,
+  idsOf,
+  outcomeOfItems,
+  type Sink,
+} from "../delivery/sink.ts";
+import { type Event, timeOf } from "../event/event.ts";
+import { formatJson, givesJson } from "../event/formats.ts";
+import { formatLogstash } from "../event/logstash.ts";
+import { format, templateWithTime, zone } from "../event/options.ts";
+import { toRfc3339 } from "../event/time.ts";
+import { optional, required, withDefault } from "../options/schema.ts";
+import type { OptionsOf } from "../options/section.ts";
+import { url } from "../options/url.ts";
+import { matching } from "../options/values.ts";
+import { addressOfUrl } from "../system/address.ts";
+import { cutToBytes } from "../system/text.ts";
+import { HTTP_OPTIONS, HTTP_RULES, HttpDestination } from "./http-destination.ts";
+import { pushSink } from "./zeromq.ts";
+
+/** Few enough that the reply, which has an entry for each, stays small. */
+const MAX_DOCUMENTS = 5000;
+
+const ALL_CREATED = /^\s*\{[^[]*"errors"\s*:\s*false/;
+
+/** These come with status 400, and are the cluster's fault and not the document's. */
+const NOT_THE_DOCUMENT = /index_closed|validation_exception|cluster_block/;
+
+const options = {
+  url: required(url(["http", "https", "zeromq"], "http"), "`zeromq://HOST:PORT` pushes to its ZeroMQ transport."),
+  index: withDefault(templateWithTime, "logstash-%Y.%m.%d", "By the event's time, so a resend goes to the same index."),
+  timezone: optional(zone, "For the time in the index's name.", "UTC"),
+  "document-type": optional(
+    matching(/^[\w.-]+$/, "a name"),
+    "For Elasticsearch 6 and older.",
+    "none; `data` over ZeroMQ",
+  ),
+  format: withDefault(format, "json", "One of the JSON formats. `@timestamp` is added if it is missing."),
+  ...HTTP_OPTIONS,
+};
+
+type Options = OptionsOf<typeof options>;
+
+export const elasticsearch = defineSink({
+  type: "elasticsearch",
+  about: "Elasticsearch or OpenSearch, by the bulk API. Each document has an id, so a resend adds nothing.",
+  options,
+  rules: [
+    ...HTTP_RULES,
+    { keys: ["format"], problem: ({ format }) => !givesJson(format) && "must be json, flat, record or logstash" },
+  ],
+  create(given, { streamId }) {
+    const { url, timeoutMs, documentType = "data" } = given;
+    if (url.protocol !== "zeromq:") return bulkSink(given, streamId);
+    const frameOf = (event: Event): string =>
+      `POST|/${indexOf(event, given)}/${documentType}|${documentOf(event, given)}`;
+    return pushSink({ ...addressOfUrl(url, 9700), timeoutMs }, frameOf);
+  },
+});
+
+const asPartOfAnIndex = (text: string): string =>
+  cutToBytes(text.toLowerCase(), 100).replace(/[^\p{L}\p{N}_.-]|^[_.-]/gu, "x");
+
+const indexOf = (event: Event, { index, timezone }: Options): string => index.fill(event, asPartOfAnIndex, timezone);
+
+function documentOf(event: Event, { format }: Options): string {
+  const json = format(event);
+  if (format === formatLogstash || (format !== formatJson && event.fields.has("@timestamp"))) return json;
+  return `{"@timestamp":"${toRfc3339(timeOf(event))}"${json === "{}" ? "" : ","}${json.slice(1)}`;
+}
+
+function bulkSink(given: Options, streamId: bigint): Sink {
+  const { url, documentType } = given;
+  const destination = new HttpDestination(url, given);
+  const path = `${url.pathname.replace(/(\/_bulk)?\/?$/, "")}/_bulk${url.search}`;
+  const type = documentType ? `,"_type":"${documentType}"` : "";
+  return {
+    signals: ["logs"],
+    async send(batch, abort) {
+      const events = eventsOf(batch).slice(0, MAX_DOCUMENTS);
+      const ids = idsOf(batch, streamId);
+      const lines = events.map(
+        (event, at) =>
+          `{"create":{"_index":${JSON.stringify(indexOf(event, given))}${type},"_id":"${ids[at]}"}}\n${documentOf(event, given)}\n`,
+      );
+      const reply = await destination.send(
+        { path, headers: { "content-type": "application/x-ndjson" }, body: lines.join("") },
+        abort,
+      );
+      if (reply.kind !== "delivered") return reply;
+      if (ALL_CREATED.test(reply.body))
+        return outcomeOfItems(
+          batch,
+          events.map(() => DELIVERED),
+        );
+      const results = resultsIn(reply.body);
+      if (results.length !== events.length)
+        return { kind: "needs-operator", reason: `${url.host} does not answer as the bulk API does` };
+      return outcomeOfItems(
+        batch,
+        results.map((result) => outcomeOf(result, url.host, destination)),
+      );
+    },
+    close: () => destination.close(),
+  };
+}
+
+interface Result {
+  status: number;
+  error?: { type?: string; reason?: string };
+}
+
+function resultsIn(body: string): Result[] {
+  try {
+    return JSON.parse(body).items.map((item: object) => ({ ...Object.values(item)[0] }));
+  } catch {
+    return [];
+  }
+}
+
+function outcomeOf({ status, error }: Result, host: string, destination: HttpDestination): ItemOutcome {
+  // A conflict means that an earlier attempt got through.
+  if ((status >= 200 && status < 300) || status === 409) return DELIVERED;
+  const type = destination.quote(String(error?.type ?? ""));
+  const setback = {
+    reason: `${status}${type && ` ${type}`} from ${host}`,
+    detail: destination.quote(String(error?.reason ?? "")),
+  };
+  if (status === 400 && !NOT_THE_DOCUMENT.test(type)) return { kind: "bad-data", ...setback };
+  return { kind: status === 429 || status >= 500 ? "try-later" : "needs-operator", ...setback };
+}

@@ -1,0 +1,107 @@
+import { hostname } from "node:os";
+import { DELIVERED, defineSink, eventsOf } from "../delivery/sink.ts";
+import type { Event, Fields, Value } from "../event/event.ts";
+import { fluentdRecordOf } from "../event/fluentd.ts";
+import { severityTextOf } from "../event/severity.ts";
+import { optional, withDefault } from "../options/schema.ts";
+import { exclusive, needs, type OptionsOf } from "../options/section.ts";
+import { choice, flag, text } from "../options/values.ts";
+import { Denied, outcomeOfError } from "../protocols/exchange.ts";
+import { packEntry } from "../protocols/fluent/forward.ts";
+import { identify, MAX_HANDSHAKE_BYTES } from "../protocols/fluent/handshake.ts";
+import { MessagePackFramer, MessagePackReader, pack, packHead } from "../protocols/fluent/msgpack.ts";
+import { type Conversation, Link } from "../protocols/link.ts";
+import { formatAddress } from "../system/address.ts";
+import { builtin } from "../system/builtin.ts";
+import { type ByteQueue, ByteWriter } from "../system/bytes.ts";
+import { gzip } from "../system/compression.ts";
+import { groupBy } from "../system/lists.ts";
+import { endpointOf, SOCKET_RULES, socketOptions } from "./socket-destination.ts";
+
+const options = {
+  ...socketOptions(["tcp", "tls", "unix"], 24224),
+  tag: withDefault(text, "logjet", "For an event without one."),
+  compression: withDefault(choice(["gzip", "none"]), "none", "Of each chunk."),
+  legacy: withDefault(flag, false, "For a Fluentd of 2011: whole seconds, and no acknowledgements."),
+  "shared-key": optional(text, "For the handshake. Write `${file:PATH}` to keep it out of this file."),
+  "self-hostname": optional(text, "Our name in the handshake.", "`ljd.` and the device's"),
+  username: withDefault(text, "", "If the server checks users."),
+  password: withDefault(text, "", "That user's."),
+};
+
+type Options = OptionsOf<typeof options>;
+
+export const fluentForward = defineSink({
+  type: "fluent-forward",
+  about: "Fluentd's forward protocol. An event's host, service and severity join its record.",
+  options,
+  rules: [...SOCKET_RULES, needs("username", "shared-key"), exclusive("legacy", "compression")],
+  create(given) {
+    const endpoint = endpointOf(given);
+    const link = new Link(endpoint, (server) => greet(server, given));
+    return {
+      signals: ["logs"],
+      async send(batch, abort) {
+        const byTag = groupBy(eventsOf(batch), (event) => event.tag ?? given.tag);
+        const chunks = new Set<Value | undefined>();
+        const out = new ByteWriter();
+        for (const [tag, events] of byTag) chunks.add(await packMessage(out, tag, events, given));
+        return link
+          .exchange(abort, async (server) => {
+            await server.write([out.written()]);
+            await (given.legacy ? server.untilReceived() : untilAcknowledged(server, new Set(chunks)));
+            return DELIVERED;
+          })
+          .catch((error) => outcomeOfError(error, formatAddress(endpoint)));
+      },
+      close: () => link.close(),
+    };
+  },
+});
+
+function recordOf(event: Event): Fields {
+  const record = fluentdRecordOf(event);
+  const keys = { host: event.host, service: event.service, severity: severityTextOf(event) };
+  for (const [key, value] of Object.entries(keys)) if (value !== undefined && !record.has(key)) record.set(key, value);
+  return record;
+}
+
+/** Gives the id that it will be acknowledged by. */
+async function packMessage(
+  out: ByteWriter,
+  tag: string,
+  events: Event[],
+  { legacy, compression }: Options,
+): Promise<string> {
+  const entries = new ByteWriter();
+  for (const event of events) packEntry(entries, event, recordOf(event), legacy);
+  const chunk = builtin("node:crypto").randomBytes(16).toString("base64");
+  const option: Fields = new Map<string, Value>().set("size", BigInt(events.length)).set("chunk", chunk);
+  pack(packHead(out, "array", legacy ? 2 : 3), tag);
+  if (compression === "gzip") pack(out, await gzip(entries.written()));
+  else packHead(out, "array", events.length).raw(entries.written());
+  if (!legacy) pack(out, compression === "gzip" ? option.set("compressed", "gzip") : option);
+  return chunk;
+}
+
+function takeMessage(unread: ByteQueue): Buffer | undefined {
+  const end = new MessagePackFramer().endIn(unread.peek(unread.length) as Buffer, 0, MAX_HANDSHAKE_BYTES);
+  return end < 0 ? undefined : unread.take(end);
+}
+
+async function greet(server: Conversation, { sharedKey, selfHostname, username, password }: Options): Promise<void> {
+  if (sharedKey === undefined) return;
+  await identify({ hostname: selfHostname ?? `ljd.${hostname()}`, sharedKey, username, password }, async (message) => {
+    if (message) await server.write([message]);
+    return server.read(takeMessage);
+  });
+}
+
+async function untilAcknowledged(server: Conversation, chunks: Set<Value | undefined>): Promise<void> {
+  while (chunks.size > 0) {
+    const reply = new MessagePackReader(await server.read(takeMessage)).value();
+    if (Array.isArray(reply) && reply[0] === "HELO") throw new Denied("it demands a shared-key");
+    const ack = reply instanceof Map ? reply.get("ack") : undefined;
+    chunks.delete(ack instanceof Buffer ? ack.toString() : ack);
+  }
+}

@@ -1,0 +1,75 @@
+import { hostname } from "node:os";
+import { defineSink } from "../delivery/sink.ts";
+import { type Event, FILE_PATH, timeOf, type Value } from "../event/event.ts";
+import { numberOf } from "../event/json.ts";
+import { logstashFieldsOf, SOURCE } from "../event/logstash.ts";
+import { template } from "../event/options.ts";
+import { syslogSeverityOf } from "../event/severity.ts";
+import { objectToJson, toText } from "../event/value-text.ts";
+import { optional, withDefault } from "../options/schema.ts";
+import type { OptionsOf } from "../options/section.ts";
+import { size, text } from "../options/values.ts";
+import { MAX_DATAGRAM_BYTES } from "../protocols/datagram-sender.ts";
+import { builtin } from "../system/builtin.ts";
+import { oneWaySink, RATE_OPTION, TOO_LARGE_FOR_UDP } from "./one-way.ts";
+import { SOCKET_RULES, socketOptions } from "./socket-destination.ts";
+
+const CHUNK = { magic: Buffer.of(0x1e, 0x0f), headBytes: 12, most: 128 };
+
+const options = {
+  ...socketOptions(["udp", "tcp", "tls"], 12201),
+  message: withDefault(template, "#{message}", "`short_message`. If it has no value, the event's message, or `-`."),
+  facility: withDefault(template, "#{tag}", "If it has no value, `no_facility`."),
+  level: optional(template, "Syslog's number.", "the event's severity, else 6"),
+  version: withDefault(text, "1.0", "Under 1.0 the level is text, and otherwise a number."),
+  "chunk-bytes": withDefault(
+    size("bytes", 64, MAX_DATAGRAM_BYTES),
+    1420,
+    "A larger datagram goes in up to 128 chunks.",
+  ),
+  ...RATE_OPTION,
+};
+
+export const gelf = defineSink({
+  type: "gelf",
+  about: "Graylog's format: compressed and chunked over UDP, or ended by a NUL over TCP.",
+  options,
+  rules: SOCKET_RULES,
+  create: (given) =>
+    oneWaySink(given, (event) => {
+      const json = gelfOf(event, given);
+      if (given.url.scheme !== "udp") return [Buffer.from(`${json}\0`)];
+      return chunksOf(builtin("node:zlib").deflateSync(json), given.chunkBytes) ?? TOO_LARGE_FOR_UDP;
+    }),
+});
+
+function gelfOf(event: Event, { message, facility, level, version }: OptionsOf<typeof options>): string {
+  const stated = level?.render(event) ?? String(syslogSeverityOf(event));
+  const fields = new Map<string, Value | undefined>([
+    ["service", event.service],
+    [FILE_PATH, event.fields.has(SOURCE) ? undefined : event.fields.get(FILE_PATH)],
+    ...logstashFieldsOf(event),
+  ]);
+  return objectToJson([
+    ["version", version],
+    // Graylog drops a message whose short_message or host is empty, and reserves `_id`.
+    ["short_message", message.render(event) || toText(event.message) || "-"],
+    ["facility", facility.render(event) || "no_facility"],
+    ["level", version === "1.0" ? stated : (numberOf(stated) ?? stated)],
+    ["host", event.host || hostname()],
+    ["timestamp", Number(timeOf(event) / 1000n) / 1e6],
+    ...[...fields].map(([key, value]) => [key === "id" ? "__id" : `_${key.replace(/[^\w.-]/g, "_")}`, value] as const),
+  ]);
+}
+
+/** Undefined if it takes too many. */
+function chunksOf(bytes: Buffer, chunkBytes: number): Buffer[] | undefined {
+  if (bytes.length <= chunkBytes) return [bytes];
+  const room = chunkBytes - CHUNK.headBytes;
+  const length = Math.ceil(bytes.length / room);
+  if (length > CHUNK.most) return undefined;
+  const id = builtin("node:crypto").randomBytes(8);
+  return Array.from({ length }, (_, index) =>
+    Buffer.concat([CHUNK.magic, id, Buffer.of(index, length), bytes.subarray(index * room, (index + 1) * room)]),
+  );
+}

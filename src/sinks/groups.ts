@@ -1,0 +1,115 @@
+import {
+  attempt,
+  type Batch,
+  defineSink,
+  describeSetback,
+  isDelay,
+  type Outcome,
+  type Sink,
+  type SinkContext,
+  type SinkType,
+} from "../delivery/sink.ts";
+import { type Configured, entryOfAny } from "../options/component.ts";
+import { either, listOf, nonEmpty, optional, required, withDefault } from "../options/schema.ts";
+import { count, text } from "../options/values.ts";
+import { monotonicMs } from "../system/clock.ts";
+import { logAbout, Trouble } from "../system/log.ts";
+
+/** A member that was slow to fail is passed over for this many times as long, so that it cannot hold up every batch. */
+const REST = { factor: 10, longestMs: 120_000 };
+
+const MEMBER_OPTIONS = {
+  name: optional(text, ""),
+  weight: withDefault(count(1, 1000), 1, ""),
+};
+
+type Entry = Configured<SinkContext, Sink, { name: string | undefined; weight: number }>;
+
+interface Member {
+  sink: Sink;
+  weight: number;
+  /** What it is owed of its share. */
+  credit: number;
+  restsUntil: number;
+  trouble: Trouble;
+}
+
+/** The types, and the two that hold a list of any of them. */
+export function withGroups(types: readonly SinkType[]): SinkType[] {
+  const member = either("a map with a type", () => entryOfAny(all, MEMBER_OPTIONS));
+  const group = (type: string, about: string, first: (members: Member[]) => number): SinkType =>
+    defineSink({
+      type,
+      about,
+      options: {
+        sinks: required(nonEmpty(listOf(member)), "Each has a `type` and its options, but no `when` or `batch`."),
+      },
+      writes: ({ sinks }) => sinks.flatMap(({ writes }) => writes),
+      create: ({ sinks }, context) => createGroup(sinks, context, first),
+    });
+  const all: SinkType[] = [
+    ...types,
+    group("failover", "Sends each batch to the first of its sinks that takes it.", () => 0),
+    group(
+      "round-robin",
+      "Shares the batches among its sinks by their `weight`, and passes over one that fails.",
+      nextByWeight,
+    ),
+  ];
+  return all;
+}
+
+function nextByWeight(members: Member[]): number {
+  for (const member of members) member.credit += member.weight;
+  const next = members.reduce((most, member) => (member.credit > most.credit ? member : most));
+  next.credit -= members.reduce((sum, { weight }) => sum + weight, 0);
+  return members.indexOf(next);
+}
+
+async function createGroup(
+  entries: Entry[],
+  context: SinkContext,
+  first: (members: Member[]) => number,
+): Promise<Sink> {
+  const members: Member[] = [];
+  for (const [index, { type, common, create }] of entries.entries()) {
+    const log = logAbout(common.name ?? `member ${index + 1} (${type})`, context.log);
+    members.push({
+      sink: await create({ ...context, log }),
+      weight: common.weight,
+      credit: 0,
+      restsUntil: 0,
+      trouble: new Trouble(log),
+    });
+  }
+  return {
+    signals: members.flatMap(({ sink }) => sink.signals),
+    async send(batch, abort) {
+      const able = members.filter(({ sink }) => sink.signals.includes(batch.signal));
+      const start = first(able);
+      const inTurn = [...able.slice(start), ...able.slice(0, start)];
+      const isResting = (member: Member): number => Number(member.restsUntil > monotonicMs());
+      const failures: Outcome[] = [];
+      for (const member of inTurn.sort((a, b) => isResting(a) - isResting(b))) {
+        const outcome = await offer(member, batch, abort);
+        if (!isDelay(outcome) || abort.aborted) return outcome;
+        failures.push(outcome);
+      }
+      return failures[0] as Outcome;
+    },
+    close: async () => void (await Promise.all(members.map(({ sink }) => sink.close()))),
+  };
+}
+
+async function offer(member: Member, batch: Batch, abort: AbortSignal): Promise<Outcome> {
+  const startedAt = monotonicMs();
+  const outcome = await attempt(member.sink, batch, abort);
+  if (!isDelay(outcome)) member.trouble.clear("it answers again");
+  else {
+    member.trouble.report(outcome.reason, describeSetback(outcome));
+    member.restsUntil =
+      monotonicMs() +
+      Math.max(outcome.afterMs ?? 0, Math.min(REST.factor * (monotonicMs() - startedAt), REST.longestMs));
+  }
+  return outcome;
+}

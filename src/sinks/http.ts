@@ -1,0 +1,78 @@
+import { defineSink, eventsOf } from "../delivery/sink.ts";
+import type { Event } from "../event/event.ts";
+import { givesJson } from "../event/formats.ts";
+import { compiled, format } from "../event/options.ts";
+import { Template } from "../event/template.ts";
+import { optional, required, withDefault } from "../options/schema.ts";
+import type { OptionsOf } from "../options/section.ts";
+import { choice, count } from "../options/values.ts";
+import { groupBy, inSlices } from "../system/lists.ts";
+import { asOneLine } from "../system/text.ts";
+import { HTTP_OPTIONS, HTTP_RULES, HttpDestination, type TextRequest } from "./http-destination.ts";
+import { sendInTurn } from "./requests.ts";
+
+const REFERENCE = /(#\{[^}]*\})/;
+
+/** A URL whose path and query are a template. */
+const urlTemplate = compiled("a URL (http, https)", (source) => {
+  const [, origin = "", rest = ""] = /^(https?:\/\/[^/?#\s]+)([/?].*)?$/is.exec(source.trim()) ?? [];
+  const parts = rest.split(REFERENCE);
+  const constant = origin + parts.filter((_, index) => index % 2 === 0).join("");
+  if (!URL.canParse(constant)) throw new Error("expected a URL (http, https), with #{…} only after the host");
+  const escaped = parts.map((part, index) => (index % 2 === 0 ? part.replace(/[^!-~]+|#/g, encodeURIComponent) : part));
+  return Object.assign(new URL(constant), {
+    path: new Template(`${rest.startsWith("/") ? "" : "/"}${escaped.join("")}`),
+  });
+});
+
+/** A server takes `.` and `..` for steps, even when they are escaped. */
+const asPartOfAUrl = (text: string): string => encodeURIComponent(Buffer.from(text).toString()).replace(/^\.\.?$/, "_");
+
+const options = {
+  url: required(urlTemplate, "Its path and query may hold `#{name}`, whose value is percent-encoded."),
+  method: withDefault(choice(["post", "put", "patch"]), "post", "Of each request."),
+  format: withDefault(format, "json", "Of each event. A request has a line for each, and no line ending at its end."),
+  "max-events": optional(count(1), "In a request. 1 sends each alone.", "no limit"),
+  ...HTTP_OPTIONS,
+};
+
+export const http = defineSink({
+  type: "http",
+  about:
+    "Posts events: one as `application/json`, several as `application/x-ndjson`, and other formats as `text/plain`.",
+  options,
+  rules: HTTP_RULES,
+  create(given) {
+    const { url, maxEvents = Number.POSITIVE_INFINITY } = given;
+    const destination = new HttpDestination(url, given);
+    return {
+      signals: ["logs"],
+      send(batch, abort) {
+        const events = eventsOf(batch);
+        // Events sent alone keep their order. Others are gathered by path.
+        const paths = events.map((event) => url.path.fill(event, asPartOfAUrl));
+        const groups = maxEvents === 1 ? [events.keys()] : groupBy(events.keys(), (index) => paths[index]).values();
+        const requests = [...groups].flatMap((indexes) => [...inSlices(indexes, maxEvents)]);
+        return sendInTurn(batch, requests, (indexes) => {
+          const some = indexes.map((index) => events[index] as Event);
+          return destination.send(requestOf(paths[indexes[0] as number] as string, some, given), abort);
+        });
+      },
+      close: () => destination.close(),
+    };
+  },
+});
+
+function requestOf(
+  path: string,
+  events: Event[],
+  { method, format, maxEvents }: OptionsOf<typeof options>,
+): TextRequest {
+  const jsonType = events.length === 1 ? "application/json" : "application/x-ndjson";
+  return {
+    method: method.toUpperCase(),
+    path,
+    headers: { "content-type": givesJson(format) ? jsonType : "text/plain" },
+    body: events.map((event) => (maxEvents === 1 ? format(event) : asOneLine(format(event)))).join("\n"),
+  };
+}

@@ -1,0 +1,126 @@
+import { type Batch, defineSink, eventsOf, type Outcome } from "../delivery/sink.ts";
+import type { Format } from "../event/formats.ts";
+import { format, template } from "../event/options.ts";
+import { converted, either, listOf, nonEmpty, optional, required, scalar, withDefault } from "../options/schema.ts";
+import { exclusive, needs, type OptionsOf } from "../options/section.ts";
+import { CLIENT_TLS_OPTIONS, isGiven, tlsRules } from "../options/tls.ts";
+import { choice, flag, matching, parseAddress, readSecret, secretFile, text } from "../options/values.ts";
+import { SIGNALS } from "../otlp/signal.ts";
+import { Broker } from "../protocols/kafka/broker.ts";
+import { Cluster } from "../protocols/kafka/cluster.ts";
+import { MECHANISMS, type Sasl } from "../protocols/kafka/sasl.ts";
+import { type KafkaRecord, partitionOf, recordBatch } from "../protocols/kafka/wire.ts";
+import type { Address } from "../system/address.ts";
+import { groupBy } from "../system/lists.ts";
+import { TlsClient } from "../system/tls.ts";
+import { Turns } from "../system/waiting.ts";
+import { sendInTurn } from "./requests.ts";
+import { TIMEOUT_OPTION } from "./socket-destination.ts";
+
+const topicName = matching(/^[\w.-]{1,249}$/, "a topic's name");
+
+const brokerList = scalar("host:port", (value) => {
+  const addresses = value.split(",").map((each) => parseAddress(each) ?? parseAddress(`${each.trim()}:9092`));
+  return addresses.every(Boolean) ? (addresses as Address[]) : undefined;
+});
+
+const options = {
+  brokers: required(
+    converted(nonEmpty(listOf(brokerList)), (lists) => lists.flat()),
+    "Any of these tells of the rest.",
+  ),
+  topic: required(topicName, "For logs."),
+  "metrics-topic": optional(topicName, "With `format: otlp`.", "metrics are passed over"),
+  "traces-topic": optional(topicName, "With `format: otlp`.", "traces are passed over"),
+  format: withDefault(
+    either<Format | "otlp">("otlp, or a text sink's format", (value) =>
+      /^otlp$/i.test(String(value)) ? choice(["otlp"]) : format,
+    ),
+    "json",
+    "Of each value: an event, or with `otlp` an export request as protobuf.",
+  ),
+  key: optional(template, "Chooses the partition.", "none; each batch goes to the next partition"),
+  compression: withDefault(choice(["gzip", "none"]), "none", "Of each batch."),
+  tls: { enable: withDefault(flag, false, "Any other `tls` key turns it on too."), ...CLIENT_TLS_OPTIONS },
+  sasl: {
+    mechanism: optional(choice(MECHANISMS), "How to log in."),
+    username: withDefault(text, "", "As whom."),
+    password: optional(text, "The password, or the token for `oauthbearer`."),
+    "password-file": optional(secretFile, "Holds it instead. Read for each connection."),
+  },
+  ...TIMEOUT_OPTION,
+};
+
+type Options = OptionsOf<typeof options>;
+
+export const kafka = defineSink({
+  type: "kafka",
+  about: "A Kafka cluster, of version 1.0 or later. Every replica that is in sync must acknowledge.",
+  options,
+  rules: [
+    ...tlsRules("tls"),
+    ...["username", "password", "password-file"].map((key) => needs(`sasl.${key}`, "sasl.mechanism")),
+    exclusive("sasl.password", "sasl.password-file"),
+    {
+      keys: ["sasl.mechanism"],
+      problem: ({ sasl }) =>
+        sasl.mechanism && !sasl.password && !sasl.passwordFile && "needs sasl.password or sasl.password-file",
+    },
+    {
+      keys: ["metrics-topic", "traces-topic", "key", "format"],
+      problem: ({ format, metricsTopic, tracesTopic, key }) =>
+        format === "otlp"
+          ? key && "cannot be given with format: otlp"
+          : (metricsTopic ?? tracesTopic) && "needs format: otlp",
+    },
+  ],
+  create(given) {
+    const { brokers, timeoutMs } = given;
+    const tls = isGiven(given.tls) ? new TlsClient(given.tls) : undefined;
+    const cluster = new Cluster(brokers, (address) => new Broker({ ...address, timeoutMs, tls }, saslOf(given)));
+    const topics = { logs: given.topic, metrics: given.metricsTopic, traces: given.tracesTopic };
+    const turns = new Turns();
+    // So that a fleet does not start on one partition.
+    let turn = Math.floor(Math.random() * 1024);
+    return {
+      signals: SIGNALS.filter((signal) => topics[signal]),
+      send: (batch, abort) =>
+        turns.run(() => produce(cluster, topics[batch.signal] as string, batch, turn++, given, abort)),
+      close: () => cluster.close(),
+    };
+  },
+});
+
+function saslOf({ sasl: { mechanism, username, password = "", passwordFile } }: Options): Sasl | undefined {
+  return mechanism && { mechanism, username, secret: () => (passwordFile ? readSecret(passwordFile) : password) };
+}
+
+async function produce(
+  cluster: Cluster,
+  topic: string,
+  batch: Batch,
+  turn: number,
+  given: Options,
+  abort: AbortSignal,
+): Promise<Outcome> {
+  const { format, key, compression } = given;
+  const leaders = await cluster.leadersOf(topic, abort);
+  if (!Array.isArray(leaders)) return leaders;
+  const live = [...leaders.keys()].filter((partition) => leaders[partition]);
+  const partitionFor = (record?: KafkaRecord): number =>
+    record?.key === undefined ? (live[turn % live.length] as number) : partitionOf(record.key, leaders.length);
+  const send = async (records: KafkaRecord[]) =>
+    cluster.produce(
+      topic,
+      partitionFor(records[0]),
+      await recordBatch(records, Date.now(), compression === "gzip"),
+      abort,
+    );
+
+  if (format === "otlp") return send(batch.records.map(({ payload }) => ({ key: undefined, value: payload })));
+  const records = eventsOf(batch).map((event) => ({ key: key?.render(event), value: format(event) }));
+  const byPartition = groupBy(records.keys(), (index) => partitionFor(records[index]));
+  return sendInTurn(batch, byPartition.values(), (indexes) =>
+    send(indexes.map((index) => records[index] as KafkaRecord)),
+  );
+}

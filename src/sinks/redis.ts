@@ -1,0 +1,65 @@
+import { DELIVERED, defineSink, eventsOf, type ItemOutcome, outcomeOfItems } from "../delivery/sink.ts";
+import { format, template } from "../event/options.ts";
+import { required, withDefault } from "../options/schema.ts";
+import { flag, KIB } from "../options/values.ts";
+import { outcomeOfError } from "../protocols/exchange.ts";
+import { type Conversation, Link } from "../protocols/link.ts";
+import {
+  authentication,
+  command,
+  REDIS_OPTIONS,
+  REDIS_RULES,
+  RedisError,
+  type Reply,
+  redisEndpoint,
+  takeReply,
+} from "../protocols/redis.ts";
+import { TIMEOUT_OPTION } from "./socket-destination.ts";
+
+const replyFrom = (server: Conversation): Promise<Reply> => server.read((unread) => takeReply(unread, 64 * KIB));
+
+export const redis = defineSink({
+  type: "redis",
+  about: "Publishes each event on a Redis channel.",
+  options: {
+    ...REDIS_OPTIONS,
+    channel: required(template, "Where to publish."),
+    format: withDefault(format, "logstash", "Of each message."),
+    "require-subscriber": withDefault(flag, true, "Holds an event that nobody heard. Redis Cluster cannot tell."),
+    ...TIMEOUT_OPTION,
+  },
+  rules: REDIS_RULES,
+  create(options) {
+    const { host } = options.url;
+    const link = new Link(redisEndpoint(options, options.timeoutMs), async (server) => {
+      const auth = authentication(options);
+      const reply = auth && (await server.write([auth]).then(() => replyFrom(server)));
+      if (reply instanceof RedisError) throw reply;
+    });
+    const outcomeOf = (reply: Reply): ItemOutcome => {
+      if (typeof reply !== "number") return outcomeOfError(reply, host);
+      return reply > 0 || !options.requireSubscriber
+        ? DELIVERED
+        : { kind: "try-later", reason: `${host}: nobody is subscribed` };
+    };
+    return {
+      signals: ["logs"],
+      send(batch, abort) {
+        const commands = eventsOf(batch).map((event) =>
+          command("PUBLISH", options.channel.fill(event), options.format(event)),
+        );
+        const publish = async (server: Conversation): Promise<ItemOutcome[]> => {
+          await server.write([Buffer.concat(commands)]);
+          const outcomes: ItemOutcome[] = [];
+          while (outcomes.length < commands.length) outcomes.push(outcomeOf(await replyFrom(server)));
+          return outcomes;
+        };
+        return link.exchange(abort, publish).then(
+          (outcomes) => outcomeOfItems(batch, outcomes),
+          (error) => outcomeOfError(error, host),
+        );
+      },
+      close: () => link.close(),
+    };
+  },
+});

@@ -1,0 +1,44 @@
+// The options of a sink that speaks to one socket.
+import { type SocketAddress, socketAddress } from "../options/endpoint.ts";
+import { required, withDefault } from "../options/schema.ts";
+import type { Rule } from "../options/section.ts";
+import { CLIENT_TLS_OPTIONS, isGiven, tlsRules } from "../options/tls.ts";
+import { duration } from "../options/values.ts";
+import { UNIX } from "../system/address.ts";
+import type { Endpoint } from "../system/connect.ts";
+import { type ClientTls, TlsClient } from "../system/tls.ts";
+
+export const TIMEOUT_OPTION = {
+  "timeout-ms": withDefault(duration(1), 10_000, "Time without progress, not time for the whole request."),
+};
+
+export interface SocketDestination {
+  url: SocketAddress;
+  tls?: ClientTls;
+  timeoutMs: number;
+}
+
+export function socketOptions<const Scheme extends string>(schemes: readonly Scheme[], defaultPort?: number) {
+  return {
+    url: required(
+      socketAddress(schemes, defaultPort),
+      defaultPort ? `The port is ${defaultPort} by default.` : "Where to.",
+    ),
+    tls: CLIENT_TLS_OPTIONS,
+    ...TIMEOUT_OPTION,
+  };
+}
+
+export const SOCKET_RULES: Rule<{ url: SocketAddress; tls: ClientTls }>[] = [
+  ...tlsRules("tls"),
+  {
+    keys: ["url"],
+    problem: ({ url, tls }) =>
+      url.scheme !== "tcp" && url.scheme !== "tls" && isGiven(tls) && "must be tls://, since tls is given",
+  },
+];
+
+export function endpointOf({ url, tls = {}, timeoutMs }: SocketDestination): Endpoint {
+  const address = url.address ?? { host: url.path, port: UNIX };
+  return { ...address, timeoutMs, tls: url.scheme === "tls" || isGiven(tls) ? new TlsClient(tls) : undefined };
+}

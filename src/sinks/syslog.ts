@@ -1,0 +1,71 @@
+import { defineSink } from "../delivery/sink.ts";
+import { type Event, type Fields, timeOf, type Value } from "../event/event.ts";
+import { format } from "../event/options.ts";
+import { syslogSeverityOf } from "../event/severity.ts";
+import { toRfc3339 } from "../event/time.ts";
+import { toText } from "../event/value-text.ts";
+import { withDefault } from "../options/schema.ts";
+import { choice, count } from "../options/values.ts";
+import { asOneLine } from "../system/text.ts";
+import { oneWaySink, RATE_OPTION } from "./one-way.ts";
+import { SOCKET_RULES, socketOptions } from "./socket-destination.ts";
+
+const LAST_FACILITY = 23;
+
+/** Holds the fields that syslog has no place for. The number is the one that RFC 5612 sets aside for examples. */
+const FIELDS_ID = "fields@32473";
+
+export const syslog = defineSink({
+  type: "syslog",
+  about: "RFC 5424 syslog. Fields go as structured data.",
+  options: {
+    ...socketOptions(["udp", "tcp", "tls"], 514),
+    format: withDefault(format, "#{message}", "Of the message."),
+    facility: withDefault(count(0, LAST_FACILITY), 1, "For an event without `syslog.facility`."),
+    framing: withDefault(choice(["length", "line"]), "length", "On a stream: octet counting, or a line ending."),
+    ...RATE_OPTION,
+  },
+  rules: SOCKET_RULES,
+  create: (options) =>
+    oneWaySink(options, (event) => {
+      const text = `${headerOf(event, options.facility)} ${options.format(event)}`;
+      if (options.url.scheme === "udp") return [Buffer.from(text)];
+      return [Buffer.from(options.framing === "line" ? `${asOneLine(text)}\n` : `${Buffer.byteLength(text)} ${text}`)];
+    }),
+});
+
+const word = (value: Value | undefined, most: number): string =>
+  toText(value ?? null)
+    .slice(0, most)
+    .replace(/[^!-~]/g, "_") || "-";
+
+const name = (text: string): string => word(text, 32).replace(/[="\]]/g, "_");
+
+/** All that comes before the message. */
+export function headerOf(event: Event, defaultFacility: number): string {
+  const fields = new Map(event.fields);
+  const take = (key: string): Value | undefined => (fields.delete(key) ? event.fields.get(key) : undefined);
+  const stated = take("syslog.facility");
+  const facility =
+    typeof stated === "bigint" && stated >= 0n && stated <= LAST_FACILITY ? Number(stated) : defaultFacility;
+  const words = [
+    `<${facility * 8 + syslogSeverityOf(event)}>1`,
+    toRfc3339(timeOf(event) - (timeOf(event) % 1000n)),
+    word(event.host, 255),
+    word(event.service ?? event.tag, 48),
+    word(take("syslog.procid"), 128),
+    word(take("syslog.msgid"), 32),
+  ];
+  const received = take("syslog.sd");
+  const elements: Fields = new Map(received instanceof Map ? received : []);
+  const earlier = elements.get(FIELDS_ID);
+  if (fields.size > 0) elements.set(FIELDS_ID, new Map([...(earlier instanceof Map ? earlier : []), ...fields]));
+  return `${words.join(" ")} ${[...elements].map(structured).join("") || "-"}`;
+}
+
+function structured([id, parameters]: [string, Value]): string {
+  const pairs = [...(parameters instanceof Map ? parameters : [])].flatMap(([key, values]) =>
+    [values].flat().map((value) => ` ${name(key)}="${toText(value).replace(/["\\\]]/g, "\\$&")}"`),
+  );
+  return `[${name(id)}${pairs.join("")}]`;
+}

@@ -5,6 +5,7 @@ import { importLogForwarder } from "../importers/log-forwarder/log-forwarder.ts"
 import { importLogstash } from "../importers/logstash/logstash.ts";
 import { choice, text } from "../options/values.ts";
 import { UsageError } from "../system/errors.ts";
+import { stderrLog } from "../system/log.ts";
 import type { Command, Flag } from "./command.ts";
 import { print } from "./output.ts";
 
@@ -41,6 +42,8 @@ export const importCommand: Command = {
     const draft = new Draft();
     IMPORTERS[from](draft, args.operands, flags);
     draft.finish(BUILT_IN);
+    if (draft.isEmpty)
+      throw new UsageError(`there is nothing to import in ${args.operands.join(", ") || "those files"}`);
     await print(draft.toYaml());
   },
 };
@@ -56,5 +59,7 @@ export function keysOfUrls(
   const draft = new Draft();
   importLogstash(draft, urls, flags);
   if (impliedUrl && !draft.has("inputs")) importLogstash(draft, [impliedUrl]);
-  return draft.finish(BUILT_IN);
+  const keys = draft.finish(BUILT_IN);
+  for (const note of draft.notes) stderrLog.info(note);
+  return keys;
 }

@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { type Event, timeOf, type Value } from "./event.ts";
 import { FORMATS } from "./formats.ts";
+import { logstashKeyOf } from "./logstash.ts";
 import { lookUp } from "./lookup.ts";
 import { TimeFormat } from "./time-format.ts";
 import { toText } from "./value-text.ts";
@@ -11,6 +12,8 @@ type Reference = (event: Event, zone: Zone) => Value | undefined;
 function reference(name: string): Reference {
   if (name === "@hostname") return () => hostname();
   if (name === "#") return () => "#";
+  if (name === "") return () => "";
+  if (name.startsWith("@")) return (event) => lookUp(event, name) ?? logstashKeyOf(event, name);
   const [, kind, argument = ""] = /^(time|local-time|format):(.*)$/s.exec(name) ?? [];
   if (!kind) return (event) => lookUp(event, name);
   if (kind !== "format") {

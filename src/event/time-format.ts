@@ -49,6 +49,11 @@ const offset = (colon: string): Token => ({
     new Date(Math.abs(shown.offset) * 1000).toISOString().slice(11, 16).replace(":", colon),
   read: (reading, text) => Object.assign(reading, { offset: offsetOf(text) }),
 });
+const halfOfDay = (morning: string, afternoon: string): Token => ({
+  pattern: "[ap]m",
+  write: ({ date }) => (date.getUTCHours() < 12 ? morning : afternoon),
+  read: (reading, text) => Object.assign(reading, { isAfternoon: /p/i.test(text) }),
+});
 const monthOf = (date: Date): number => date.getUTCMonth() + 1;
 const twelveHour = (date: Date): number => date.getUTCHours() % 12 || 12;
 
@@ -76,20 +81,18 @@ const TOKENS: [spellings: string, token: Token][] = [
   ["%I hh", number("hour", twelveHour, 2)],
   ["%-I h", number("hour", twelveHour, 1)],
   ["%M mm", number("minute", (date) => date.getUTCMinutes(), 2)],
+  ["%-M m", number("minute", (date) => date.getUTCMinutes(), 1)],
   ["%S ss", number("second", (date) => date.getUTCSeconds(), 2)],
+  ["%-S s", number("second", (date) => date.getUTCSeconds(), 1)],
   ["%N %9N SSSSSSSSS", fraction(9)],
   ["%f %6N SSSSSS", fraction(6)],
   ["%L %3N SSS", fraction(3)],
+  ["%2N SS", fraction(2)],
+  ["%1N S", fraction(1)],
   ["%z %Z ZZ", offset("")],
   ["%:z Z", offset(":")],
-  [
-    "%p A",
-    {
-      pattern: "[ap]m",
-      write: ({ date }) => (date.getUTCHours() < 12 ? "AM" : "PM"),
-      read: (reading, text) => Object.assign(reading, { isAfternoon: /p/i.test(text) }),
-    },
-  ],
+  ["%p A", halfOfDay("AM", "PM")],
+  ["%P a", halfOfDay("am", "pm")],
   [
     "%s X",
     {
@@ -108,6 +111,7 @@ const MOMENT_PARTS = new RegExp(
   `\\[[^\\]]*\\]|${[...BY_SPELLING.keys()].filter((each) => each[0] !== "%").join("|")}|.`,
   "gs",
 );
+const FRACTION_OF_A_SECOND = /(?<=:\d\d:\d\d)[.,](\d+)/;
 const SHORTHANDS: Record<string, string> = { "%F": "%Y-%m-%d", "%T": "%H:%M:%S" };
 
 export function escapeRegex(text: string): string {
@@ -145,9 +149,11 @@ export class TimeFormat {
     return this.#parts.map((part) => (typeof part === "string" ? part : part.write(shown))).join("");
   }
 
-  /** A format with no date gives today's. */
+  /** A format with no date gives today's. Seconds may have a fraction that the format does not mention. */
   parse(text: string, setting: Setting): bigint | undefined {
-    const match = this.#regex.exec(text.trim());
+    const exact = this.#regex.exec(text.trim());
+    const unmentioned = exact ? null : FRACTION_OF_A_SECOND.exec(text);
+    const match = unmentioned ? this.#regex.exec(text.replace(FRACTION_OF_A_SECOND, "").trim()) : exact;
     if (!match) return undefined;
     const today = new Date(setting.nowMs + setting.zone(setting.nowMs / 1000) * 1000);
     const reading: Reading = {
@@ -157,7 +163,7 @@ export class TimeFormat {
       hour: 0,
       minute: 0,
       second: 0,
-      nanosecond: 0,
+      nanosecond: nanosecondsIn(unmentioned?.[1]),
       offset: undefined,
     };
     for (const [index, token] of this.#tokens.entries()) token.read?.(reading, match[index + 1] as string);

@@ -23,6 +23,11 @@ export const regex = defineFilter({
     ),
     "time-format": optional(timeFormat, "Of the group `time` or `timestamp`.", "any usual spelling"),
     ...TIMEZONE,
+    "as-logstash": withDefault(
+      flag,
+      false,
+      "After a match, the `logstash` format has `@fields` even if empty, and the time in the local zone.",
+    ),
   },
   rules: [
     {
@@ -32,7 +37,18 @@ export const regex = defineFilter({
     },
   ],
   create(options) {
-    const { regex, fields: names, numbers = [], guessNumbers: guessesNumbers, timeFormat, keepEmpty } = options;
-    return parsing(patternParser({ regex, names, numbers, guessesNumbers, timeFormat, keepEmpty }), options);
+    const {
+      regex,
+      fields: names,
+      numbers = [],
+      guessNumbers: guessesNumbers,
+      timeFormat,
+      keepEmpty,
+      asLogstash,
+    } = options;
+    return parsing(
+      patternParser({ regex, names, numbers, guessesNumbers, timeFormat, keepEmpty, asLogstash }),
+      options,
+    );
   },
 });

@@ -10,6 +10,9 @@ export interface Setting {
 export const NEVER_DROPS = "logjet holds a record until its destination has it";
 export const NOT_NEEDED = "logjet needs no such setting";
 
+/** Anything else may be a secret that has run into its key, so no message quotes it. */
+const isShapedLikeAKey = (text: string): boolean => /^@?[a-z][\w.-]{0,59}$/i.test(text);
+
 /** One part of another tool's configuration. It remembers what was read, so that nothing is passed over in silence. */
 export class Block {
   readonly name: string;
@@ -31,6 +34,12 @@ export class Block {
     return new CannotImport(this.settings.get(key)?.origin ?? this.origin, message);
   }
 
+  /** Of the setting, here or within, that has this value. */
+  originOf(value: unknown): Origin | undefined {
+    const own = [...this.settings.values()].find((setting) => [setting.value].flat().includes(value as string));
+    return own?.origin ?? this.children.map((child) => child.originOf(value)).find(Boolean);
+  }
+
   /** The first of these spellings that is given. */
   text(...keys: string[]): string | undefined {
     const key = keys.filter((each) => this.#asked.add(each)).find((each) => this.settings.has(each));
@@ -41,15 +50,23 @@ export class Block {
 
   required(...keys: string[]): string {
     const value = this.text(...keys);
-    if (!value) throw new CannotImport(this.origin, `${this.name} needs ${keys[0]}`);
-    return value;
+    if (value) return value;
+    const miscased = [...this.settings.keys()].find(
+      (key) => key !== key.toLowerCase() && keys.includes(key.toLowerCase()),
+    );
+    throw this.problem(miscased ?? "", miscased ? `write ${miscased} in lower case` : `${this.name} needs ${keys[0]}`);
   }
 
   /** A list, or one text with commas. */
   list(key: string): string[] | undefined {
     this.#asked.add(key);
     const value = this.settings.get(key)?.value;
-    return typeof value === "string" ? value.split(",").map((each) => each.trim()) : value;
+    return typeof value === "string"
+      ? value
+          .split(",")
+          .map((each) => each.trim())
+          .filter(Boolean)
+      : value;
   }
 
   /** A switch with no value is on. */
@@ -93,7 +110,7 @@ export class Block {
     const isMeant = (key: string): boolean =>
       !this.#asked.has(key) && (Array.isArray(keys) ? keys.includes(key) : keys.test(key));
     for (const [key, origin] of this.#contents().filter(([each]) => isMeant(each))) {
-      draft.note(origin, `${key} is left out: ${why}`);
+      draft.note(origin, `${isShapedLikeAKey(key) ? key : "a setting"} is left out: ${why}`);
       this.#asked.add(key);
       for (const child of this.children) if (child.name === key) child.#passOver();
     }
@@ -105,7 +122,9 @@ export class Block {
     if (key !== undefined)
       throw new CannotImport(
         origin as Origin,
-        `cannot import "${shortened(key, 60)}" in ${this.name}${suggestion(key, [...this.#asked])}`,
+        isShapedLikeAKey(key)
+          ? `cannot import "${key}" in ${this.name}${suggestion(key, [...this.#asked])}`
+          : `expected a key and its value in ${this.name}`,
       );
     for (const child of this.children) child.requireAllRead();
   }

@@ -1,6 +1,8 @@
 // Another tool's text, spelled so that it means the same to us.
 import { resolve } from "node:path";
-import type { Entry } from "./draft.ts";
+import type { Block } from "./block.ts";
+import { type Entry, VARIABLE } from "./draft.ts";
+import { groupsOf } from "./regex.ts";
 
 /** The other tools take any number of clients. */
 export const NO_CLIENT_LIMIT = { "max-clients": 65_535 };
@@ -17,18 +19,17 @@ export function fieldNamed(name: string): string {
 
 export const asConstant = (text: string): string => text.replaceAll("#{", "#{#}{");
 
-/** Each path is made absolute, since a service starts in another directory. */
-export const asFileTemplate = (path: string): string => asConstant(resolve(path)).replaceAll("%", "%%");
-export const asGlob = (path: string): string => resolve(path).replace(/[*?[{]/g, "[$&]");
+/** A service starts in another directory. What a variable holds is taken to be absolute. */
+export const absolute = (path: string): string => (path.startsWith(VARIABLE) ? path : resolve(path));
 
-export function hostAndPort(host: string, port: string): string {
+export const asFileTemplate = (path: string): string => asConstant(absolute(path)).replaceAll("%", "%%");
+export const asGlob = (path: string): string => absolute(path).replace(/[*?[{]/g, "[$&]");
+
+export function hostAndPort(host: string, block: Block, usualPort: string): string {
+  const port = block.text("port") ?? usualPort;
+  if (!port.includes(VARIABLE) && !(/^\d+$/.test(port) && Number(port) <= 65_535))
+    throw block.problem("port", "port must be a number up to 65535");
   return `${host.includes(":") && !host.startsWith("[") ? `[${host}]` : host}:${port}`;
-}
-
-/** The name of each capturing group, in order; empty for one without. */
-export function groupsOf(regex: string): string[] {
-  const parts = regex.matchAll(/\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|(\((?!\?))|\(\?P?<(?![=!])([^>]*)>/gs);
-  return [...parts].flatMap(([, unnamed, name]) => name ?? (unnamed ? "" : []));
 }
 
 /** The keys of a `regex` filter that puts each group where `place` says. */
@@ -38,7 +39,8 @@ export function capturing(regex: string, place: (group: string) => string): Entr
   if (places.every((each, index) => each === groups[index] && /^(|[a-z_]\w*)$/i.test(each))) return { regex };
   // Other dialects allow names that JavaScript does not.
   const unnamed = groups.reduce(
-    (rest, group) => (/^(|[a-z_]\w*)$/i.test(group) ? rest : rest.replace(`?<${group}>`, "")),
+    (rest, group) =>
+      /^(|[a-z_]\w*)$/i.test(group) ? rest : rest.replace(`?<${group}>`, "").replace(`?P<${group}>`, ""),
     regex,
   );
   return { regex: unnamed, fields: places.join(",") };

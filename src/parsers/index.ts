@@ -11,7 +11,7 @@ import { section, suggestion } from "../options/section.ts";
 import { matching, readText, text } from "../options/values.ts";
 import { messageOf } from "../system/errors.ts";
 import { parseCombined, parseVhostCombined } from "./access-log.ts";
-import { parseJson, parseLogstash } from "./json.ts";
+import { parseJson, parseLogstash, parseNodeLogstash } from "./json.ts";
 import { parseLogcat } from "./logcat.ts";
 import type { Parser } from "./parser.ts";
 import { patternParser } from "./pattern.ts";
@@ -26,6 +26,7 @@ export const PARSERS = new Map<string, Parser>([
   ["spring-boot", parseSpringBoot],
   ["json", parseJson],
   ["logstash", parseLogstash],
+  ["node-logstash", parseNodeLogstash],
 ]);
 
 export const parserName: Schema<string> = matching(

@@ -40,6 +40,16 @@ export const parseJson: Parser = (text, event, setting) => {
   return true;
 };
 
+/** Takes no object that node-logstash itself would take for plain text. */
+export const parseNodeLogstash: Parser = (text, event) => {
+  const object = objectIn(text);
+  return (
+    object !== undefined &&
+    ["@message", "@source", "@type"].every((key) => object.get(key)) &&
+    readLogstash(object, event)
+  );
+};
+
 export const parseLogstash: Parser = (text, event) => {
   const object = objectIn(text);
   return object !== undefined && readLogstash(object, event);

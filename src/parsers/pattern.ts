@@ -1,4 +1,5 @@
 import { numberOf } from "../event/json.ts";
+import { keepEmptyFields, spellTimeLocally } from "../event/logstash.ts";
 import { assign } from "../event/lookup.ts";
 import { setSeverity } from "../event/severity.ts";
 import { guessTime } from "../event/time.ts";
@@ -17,9 +18,12 @@ export interface Pattern {
   timeFormat: TimeFormat | undefined;
   /** `all` includes a group that took no part in the match. */
   keepEmpty?: "none" | "matched" | "all";
+  asLogstash?: boolean;
 }
 
 const ALIASES = new Map(Object.entries({ "@message": "message", "@source_host": "host", "@timestamp": "timestamp" }));
+
+const TEXT_KEYS = ["message", "host", "service", "tag"];
 
 /** No sign, and no zero in front that a number would lose. */
 const PLAIN_NUMBER = /^(0|[1-9]\d*)([.,]\d+)?$/;
@@ -32,6 +36,7 @@ export function patternParser({
   guessesNumbers,
   timeFormat,
   keepEmpty = "none",
+  asLogstash = false,
 }: Pattern): Parser {
   return (text, event, setting) => {
     const match = regex.exec(text);
@@ -41,22 +46,17 @@ export function patternParser({
     for (const [written, value = keepEmpty === "all" ? "" : undefined] of captures) {
       const name = ALIASES.get(written) ?? written;
       if (!name || value === undefined || (value === "" && name !== "message" && keepEmpty === "none")) continue;
-      const time =
-        name === "time" || name === "timestamp"
-          ? timeFormat
-            ? timeFormat.parse(value, setting)
-            : guessTime(value, setting)
-          : undefined;
-      if (time !== undefined) event.time = time;
-      else if (name === "severity" && setSeverity(event, value)) continue;
-      else if (numbers.includes(name)) assign(event, name, numberOf(value.replace(",", ".")));
-      else
-        assign(
-          event,
-          name,
-          guessesNumbers && name !== "message" && PLAIN_NUMBER.test(value) ? numberOf(value.replace(",", ".")) : value,
-        );
+      const isTime = name === "time" || name === "timestamp";
+      const time = isTime ? (timeFormat ? timeFormat.parse(value, setting) : guessTime(value, setting)) : undefined;
+      if (time !== undefined) {
+        event.time = time;
+        if (asLogstash) spellTimeLocally(event);
+      } else if ((isTime && asLogstash) || (name === "severity" && setSeverity(event, value))) continue;
+      else if (numbers.includes(name) || (guessesNumbers && !TEXT_KEYS.includes(name) && PLAIN_NUMBER.test(value)))
+        assign(event, name, numberOf(value.replace(",", ".")));
+      else assign(event, name, value);
     }
+    if (asLogstash) keepEmptyFields(event);
     return true;
   };
 }

@@ -1,9 +1,10 @@
 import type { Block } from "../block.ts";
 import type { Draft, Entry } from "../draft.ts";
+import { matchesEmptyText, rubyRegexIn } from "../regex.ts";
 import { asConstant, fieldNamed } from "../spelling.ts";
 import { parseOf } from "./parsers.ts";
 import { TYPE_KEYS } from "./sources.ts";
-import { HOSTNAME, regexIn } from "./syntax.ts";
+import { HOSTNAME } from "./syntax.ts";
 
 const PLACEHOLDERS = new Map(
   Object.entries({ [HOSTNAME]: "#{@hostname}", "${tag}": "#{tag}", "${time}": "#{local-time:%F %T %z}" }),
@@ -28,14 +29,20 @@ export function filtersOf(filter: Block, draft: Draft): Entry[] {
   return filter.oneOf(filters, TYPE_KEYS)();
 }
 
+/** Fluentd takes a key that is absent for empty text. */
+function fits(key: string, regex: string): Entry {
+  const matches = { matches: { [keyNamed(key)]: regex } };
+  return matchesEmptyText(regex) ? { any: [matches, { not: { exists: keyNamed(key) } }] } : matches;
+}
+
 function grep(filter: Block): Entry[] {
   const testsIn = (block: Block, kind: string): Entry[] => [
-    ...block.all(kind).map((test) => ({ matches: { [keyNamed(test.required("key"))]: regexIn(test, "pattern") } })),
+    ...block.all(kind).map((test) => fits(test.required("key"), rubyRegexIn(test, "pattern"))),
     ...[...block.settings.keys()]
       .filter((key) => key.startsWith(kind) && /^\d+$/.test(key.slice(kind.length)))
       .map((key) => {
         const [, name = "", pattern = ""] = /^(\S*)\s*(.*)$/.exec(block.required(key)) ?? [];
-        return { matches: { [keyNamed(name)]: regexIn(block, key, pattern) } };
+        return fits(name, rubyRegexIn(block, key, pattern));
       }),
   ];
   const conditionsOf = (kind: string): Entry[] => [
@@ -64,6 +71,12 @@ function parser(filter: Block, draft: Draft): Entry[] {
     "replace_invalid_sequence",
     "suppress_parse_error_log",
   ]);
+  // The object's own message takes the place of the record's.
+  if (keepsRecord && filters[0]?.type === "json")
+    filters.push(
+      { type: "set", fields: { message: "#{fields.message}" } },
+      { type: "remove", fields: "fields.message" },
+    );
   if (!filter.flag("reserve_time")) return filters;
   return filters.flatMap((each) =>
     each.type !== "timestamp" ? [each] : each.replaces ? [{ type: "remove", fields: each.field }] : [],

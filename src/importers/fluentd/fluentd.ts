@@ -1,5 +1,5 @@
 import { Block, NOT_NEEDED } from "../block.ts";
-import type { Draft, Entry } from "../draft.ts";
+import { CannotImport, type Draft, type Entry } from "../draft.ts";
 import { allOf, limitedTo } from "../spelling.ts";
 import { filtersOf } from "./filters.ts";
 import { sinksOf } from "./outputs.ts";
@@ -15,19 +15,22 @@ export function importFluentd(draft: Draft, files: string[]): void {
 
   // Only the first <match> that fits gets an event, and a <filter> after it comes too late.
   const taken: string[] = [];
-  const reaching = ({ argument }: Block): Entry | undefined =>
-    allOf([
+  const reaching = ({ argument, origin }: Block): Entry | undefined => {
+    if (/(^|\s)\/|["']|#\{/.test(argument))
+      throw new CannotImport(origin, "cannot import Ruby code or a regular expression as a tag pattern");
+    return allOf([
       argument && argument !== "**" ? { tag: argument } : undefined,
       taken.length > 0 ? { not: { tag: [...taken] } } : undefined,
     ]);
+  };
   const hasFilters = root.all("filter").length > 0;
   const converters: Record<string, (block: Block) => void> = {
-    source: (block) => draft.add("inputs", block.origin, inputOf(block, draft, hasFilters)),
-    filter: (block) => draft.add("filters", block.origin, ...limitedTo(reaching(block), filtersOf(block, draft))),
+    source: (block) => draft.add("inputs", block, inputOf(block, draft, hasFilters)),
+    filter: (block) => draft.add("filters", block, ...limitedTo(reaching(block), filtersOf(block, draft))),
     match(block) {
       const when = reaching(block);
       taken.push(block.argument || "**");
-      draft.add("sinks", block.origin, ...sinksOf(block, draft).map((sink) => ({ ...sink, when })));
+      draft.add("sinks", block, ...sinksOf(block, draft).map((sink) => ({ ...sink, when })));
     },
     system(block) {
       draft.set("log.level", block.text("log_level") && block.oneOf(LEVELS, "log_level"), block.origin);
@@ -36,6 +39,8 @@ export function importFluentd(draft: Draft, files: string[]): void {
   };
   for (const block of root.children) {
     draft.attempt(() => {
+      if (block.name === "label" && block.argument === "@FLUENT_LOG")
+        return draft.note(block.origin, "this label is left out: logjet's own log goes where `log.file` says");
       if (!Object.hasOwn(converters, block.name)) throw block.problem("", `cannot import <${block.name}>`);
       converters[block.name]?.(block);
       block.leaveOut(draft, NOT_NEEDED, ["@id", "@log_level", "log_level"]);

@@ -1,10 +1,12 @@
-import { resolve } from "node:path";
 import { parseDuration } from "../../options/values.ts";
 import { type Block, NEVER_DROPS, NOT_NEEDED } from "../block.ts";
 import type { Draft, Entry } from "../draft.ts";
-import { asFileTemplate, hostAndPort, READABLE } from "../spelling.ts";
+import { absolute, asFileTemplate, hostAndPort, READABLE } from "../spelling.ts";
 import { TYPE_KEYS } from "./sources.ts";
 import { timeIn } from "./syntax.ts";
+
+const ABOUT_ACKNOWLEDGEMENTS =
+  "logjet waits for acknowledgements; add `legacy: true` for a server of 2011, which sends none";
 
 /** One output, as the sinks that each get all of its events. */
 export function sinksOf(output: Block, draft: Draft, usualType?: string): Entry[] {
@@ -16,7 +18,11 @@ export function sinksOf(output: Block, draft: Draft, usualType?: string): Entry[
     file: () => file(output, draft),
     tcp: () => forward(output, draft),
     forward: () => forward(output, draft),
-    unix: () => ({ type: "fluent-forward", url: `unix://${resolve(output.required("path"))}` }),
+    unix() {
+      draft.note(output.origin, ABOUT_ACKNOWLEDGEMENTS);
+      const url = `unix://${absolute(output.required("path"))}`;
+      return { type: "fluent-forward", url, "timeout-ms": timeIn(output, "send_timeout") };
+    },
     stdout: () => ({ type: "stdout", format: "#{local-time:%F %T %z} #{tag}: #{format:record}" }),
     null: () => ({ type: "null" }),
     copy() {
@@ -31,6 +37,12 @@ export function sinksOf(output: Block, draft: Draft, usualType?: string): Entry[
   const sinks = [output.oneOf(outputs, TYPE_KEYS, usualType)()].flat();
   leaveOutBuffering(output, draft);
   leaveOutBuffering(output.child("buffer"), draft);
+  // That one only keeps the chunks that Fluentd has given up on.
+  const isDump = (block: Block): boolean => block.name === "secondary" && block.text(...TYPE_KEYS) === "secondary_file";
+  if (output.children.some(isDump)) {
+    output.leaveOut(draft, NEVER_DROPS, ["secondary"]);
+    return sinks;
+  }
   const [secondary] = output.all("secondary");
   if (!secondary) return sinks;
   const backup = oneSinkOf(secondary, draft, output.text(...TYPE_KEYS));
@@ -113,7 +125,7 @@ function forward(output: Block, draft: Draft): Entry {
   const security = output.child("security");
   if (output.flag("tls_insecure_mode") || output.flag("tls_verify_hostname") === false)
     throw output.problem("tls_insecure_mode", "logjet always verifies a certificate; name its CA in tls_cert_path");
-  const file = (key: string): string | undefined => output.text(key) && resolve(output.required(key));
+  const file = (key: string): string | undefined => output.text(key) && absolute(output.required(key));
   const tls = {
     "ca-file": file("tls_cert_path"),
     "cert-file": file("tls_client_cert_path"),
@@ -123,7 +135,7 @@ function forward(output: Block, draft: Draft): Entry {
     const name = server.text("name");
     return {
       type: "fluent-forward",
-      url: `${scheme}://${hostAndPort(server.required("host"), server.text("port") ?? "24224")}`,
+      url: `${scheme}://${hostAndPort(server.required("host"), server, "24224")}`,
       "timeout-ms": timeIn(output, "send_timeout") ?? "60s",
       compression: output.oneOf({ gzip: "gzip", text: undefined }, "compress", "text"),
       "shared-key": [security.text("shared_key"), server.text("shared_key")].findLast(Boolean),
@@ -133,10 +145,7 @@ function forward(output: Block, draft: Draft): Entry {
       tls: scheme === "tls" ? { ...tls, "server-name": name } : undefined,
     };
   };
-  draft.note(
-    output.origin,
-    "logjet waits for acknowledgements; add `legacy: true` for a server of 2011, which sends none",
-  );
+  draft.note(output.origin, ABOUT_ACKNOWLEDGEMENTS);
   output.leaveOut(
     draft,
     "logjet knows a server's health by its acknowledgements",

@@ -1,8 +1,8 @@
 // Fluentd's parsers, as filters that give the same records.
 import type { Block } from "../block.ts";
 import type { Draft, Entry } from "../draft.ts";
-import { capturing, fieldNamed, groupsOf } from "../spelling.ts";
-import { regexIn } from "./syntax.ts";
+import { groupsOf, rubyRegexIn } from "../regex.ts";
+import { capturing, fieldNamed } from "../spelling.ts";
 
 const REQUEST = String.raw`\[(?<time>[^\]]*)\] "(?<method>[^ "]+)(?: +(?<path>[^ ]*) +[^ "]*)?" (?<code>\S*) (?<size>\S*)`;
 const REFERER = '"(?<referer>[^"]*)" "(?<agent>[^"]*)"';
@@ -77,26 +77,31 @@ export function parseOf(plugin: Block, draft: Draft, { field, replaces }: Placin
     },
     nginx: () => matching(NGINX, WEB_TIME),
     syslog: () => matching(SYSLOG, "%b %d %H:%M:%S"),
-    regexp: () => matching(regexIn(block, "expression")),
-    json: () => ({ filters: [{ type: "json", field, replaces }, timestamp()] }),
+    regexp: () => matching(rubyRegexIn(block, "expression")),
+    json() {
+      // The filter would pass over whatever comes before the object.
+      const when = { matches: { [field ?? "message"]: String.raw`^\s*\{` } };
+      return { filters: [{ type: "json", field, replaces, when }, timestamp()] };
+    },
     tsv: () => columns("\t"),
     none() {
       const key = block.text("message_key") ?? "message";
-      return key === "message" && !field ? { filters: [] } : matching(`^(?<${key}>[^]*)`);
+      return key === "message" && !field ? { filters: [] } : matching(`^(?<${key}>[\\s\\S]*)`);
     },
     multiline() {
       const parts = [...block.settings.keys()]
         .filter((key) => /^format\d+$/.test(key))
         .sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
+      const whole = parts.map((key) => block.required(key).replace(/^\/(.*)\/$/s, "$1")).join("");
       return {
-        ...matching(`(?s)${parts.map((key) => regexIn(block, key)).join("")}`),
-        start: regexIn(block, "format_firstline"),
+        ...matching(rubyRegexIn(block, parts[0] ?? "format1", `/${whole}/m`)),
+        start: rubyRegexIn(block, "format_firstline"),
       };
     },
   };
   const type = block.required(...typeKeys);
   return type.startsWith("/")
-    ? matching(regexIn(block, typeKeys[0] as string, type))
+    ? matching(rubyRegexIn(block, typeKeys[0] as string, type))
     : block.oneOf(parsers, typeKeys)();
 }
 

@@ -1,7 +1,6 @@
-import { resolve } from "node:path";
 import { type Block, NEVER_DROPS, NOT_NEEDED } from "../block.ts";
 import type { Draft, Entry } from "../draft.ts";
-import { asConstant, fieldNamed, hostAndPort, NO_CLIENT_LIMIT } from "../spelling.ts";
+import { absolute, asConstant, fieldNamed, hostAndPort, NO_CLIENT_LIMIT } from "../spelling.ts";
 import { parseOf } from "./parsers.ts";
 import { timeIn } from "./syntax.ts";
 
@@ -10,7 +9,7 @@ export const TYPE_KEYS = ["@type", "type"];
 /** `hasFilters` keeps `log` a plain field, which is how those filters name it. */
 export function inputOf(source: Block, draft: Draft, hasFilters: boolean): Entry {
   const shared = { ...NO_CLIENT_LIMIT, "message-keys": hasFilters ? ["message"] : undefined };
-  const listen = (port: string): string => hostAndPort(source.text("bind") ?? "0.0.0.0", source.text("port") ?? port);
+  const listen = (port: string): string => hostAndPort(source.text("bind") ?? "0.0.0.0", source, port);
   const forward = (address: string): Entry => ({
     type: "fluent-forward",
     listen: address,
@@ -24,7 +23,7 @@ export function inputOf(source: Block, draft: Draft, hasFilters: boolean): Entry
         throw source.problem("", "cannot import the tcp input that parses lines; write a socket input for it");
       return forward(`tcp://${listen("24224")}`);
     },
-    unix: () => forward(`unix://${resolve(source.text("path") ?? "/var/run/fluent.sock")}`),
+    unix: () => forward(`unix://${absolute(source.text("path") ?? "/var/run/fluent.sock")}`),
     http: () => ({ type: "fluent-http", listen: listen("9880"), ...shared, ...httpOptions(source, draft) }),
     tail: () => tail(source, draft),
   };
@@ -43,10 +42,10 @@ function tlsOf(source: Block, draft: Draft): Entry | undefined {
   const checksClients = transport.flag("client_cert_auth");
   const caFile = transport.text("ca_path");
   return {
-    "cert-file": resolve(transport.required("cert_path")),
-    "key-file": resolve(transport.required("private_key_path")),
+    "cert-file": absolute(transport.required("cert_path")),
+    "key-file": absolute(transport.required("private_key_path")),
     "require-client-cert": checksClients,
-    "ca-file": checksClients && caFile ? resolve(caFile) : undefined,
+    "ca-file": checksClients && caFile ? absolute(caFile) : undefined,
   };
 }
 
@@ -108,6 +107,7 @@ function httpOptions(source: Block, draft: Draft): Entry {
 function tail(source: Block, draft: Draft): Entry {
   const paths = source.list("path") ?? [source.required("path")];
   const tag = source.required("tag");
+  if (paths.length === 0) throw source.problem("path", "path names no file");
   if (paths.some((path) => path.includes("%")))
     throw source.problem("path", "cannot import a time in a path; write * in its place");
   const [positions, pathKey] = [source.text("pos_file"), source.text("path_key")];
@@ -123,14 +123,15 @@ function tail(source: Block, draft: Draft): Entry {
     "enable_stat_watcher",
   ]);
   source.leaveOut(draft, NOT_NEEDED, ["read_lines_limit", "pos_file_compaction_interval", "skip_refresh_on_startup"]);
+  for (const key of ["encoding", "from_encoding"]) source.oneOf({ "utf-8": true }, key, "utf-8");
   const set = (name: string, value: string, when?: Entry): Entry => ({ type: "set", fields: { [name]: value }, when });
   return {
     type: "tail",
-    paths: paths.map((path) => resolve(path)),
+    paths: paths.map((path) => absolute(path)),
     exclude: source.list("exclude_path"),
     tag,
     start: source.flag("read_from_head") ? "beginning" : "end",
-    "take-over": positions && { from: "fluentd", file: resolve(positions) },
+    "take-over": positions && { from: "fluentd", file: absolute(positions) },
     multiline: start && { start, timeout: timeIn(source, "multiline_flush_interval") },
     filters: [
       ...filters,

@@ -8,6 +8,7 @@ import { asGlob } from "../spelling.ts";
 
 const MAX_DEPTH = 16;
 const MAX_FILES = 1000;
+const QUOTED = /^(["'])((?:\\.|#\{[^}]*\}|(?!\1|#\{[^}]*\})[^\\])*)\1\s*(?:#.*)?$/;
 const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t", f: "\f", b: "\b" };
 
 /** What `"#{Socket.gethostname}"` becomes. A record's value can have it; anywhere else it is this machine's name. */
@@ -47,7 +48,8 @@ class Reader {
       } else {
         // A list may go on over several lines.
         let text = rest;
-        while (/^\[\s*("|$)/.test(text) && !/\]\s*(#.*)?$/.test(text) && index < lines.length) text += lines[index++];
+        while (/^\[\s*("|$)/.test(text) && !/\]\s*(#.*)?$/.test(text) && index < lines.length)
+          text += (lines[index++] as string).replace(/^\s*#.*/, "");
         const value = settingIn(text, origin);
         const isRecord = current.name === "record";
         current.settings.set(key, {
@@ -73,12 +75,14 @@ function included(pattern: string, file: string, origin: Origin): string[] {
 }
 
 function settingIn(text: string, origin: Origin): string | string[] {
-  const [, quote, quoted] = /^(["'])((?:\\.|#\{[^}]*\}|(?!\1).)*?)\1\s*(?:#.*)?$/.exec(text) ?? [];
+  const [, quote, quoted] = QUOTED.exec(text) ?? [];
   if (quote === "'") return (quoted as string).replace(/\\(['\\])/g, "$1");
   if (quote)
     return (quoted as string).replace(/\\(.)|#\{([^}]*)\}/g, (_, escaped, ruby) =>
       ruby === undefined ? (ESCAPES[escaped] ?? escaped) : embedded(ruby, origin),
     );
+  if (/^["']/.test(text))
+    throw new CannotImport(origin, "a value that starts with a quote must end with it, on its line");
   // Inside a regular expression, a # starts no comment.
   const bare = (/^(\/.*\/[imx]*)\s*(?:#[^/]*)?$/.exec(text)?.[1] ?? text.replace(/(^|\s+)#(?!\{).*$/, "")).trim();
   try {
@@ -98,12 +102,4 @@ function embedded(ruby: string, origin: Origin): string {
 /** A bare number is seconds there. */
 export function timeIn(block: Block, key: string): string | undefined {
   return block.text(key)?.replace(/^[\d.]+$/, "$&s");
-}
-
-/** With or without its slashes. Ruby's `m` flag is our `s`. */
-export function regexIn(block: Block, key: string, text: string = block.required(key)): string {
-  const [, source = text, flags = ""] = /^\/(.*)\/([imx]*)$/s.exec(text) ?? [];
-  if (flags.includes("x")) throw block.problem(key, "cannot import a regular expression with the x flag");
-  const ours = flags.replace("m", "s");
-  return (ours && `(?${ours})`) + source.replace(/\\./gs, (part) => (part === "\\h" ? "[\\da-fA-F]" : part));
 }

@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
 import { type Block, NOT_NEEDED } from "../block.ts";
 import { CannotImport, type Draft, type Entry } from "../draft.ts";
+import { goRegexIn } from "../regex.ts";
 import { asGlob, hostAndPort } from "../spelling.ts";
 import { sinkOf } from "./sinks.ts";
 import { conditionOf, enricherOf, timestampOf, transformOf } from "./stages.ts";
@@ -14,17 +15,17 @@ export function importLogForwarder(draft: Draft, [file = "", another]: string[])
       throw new CannotImport(`${another}:1`, "each file is a process of its own there; import them one at a time");
     const root = readYamlFile(file);
     const addFilters = (name: string, convert: (block: Block) => Entry[], blocks = root.all(name)): void => {
-      for (const block of blocks) draft.attempt(() => draft.add("filters", block.origin, ...convert(block)));
+      for (const block of blocks) draft.attempt(() => draft.add("filters", block, ...convert(block)));
     };
     draft.attempt(() =>
-      draft.add("inputs", root.child("watch").origin, tailOf(root.child("watch"), root.child("parser"), draft)),
+      draft.add("inputs", root.child("watch"), tailOf(root.child("watch"), root.child("parser"), draft)),
     );
     addFilters("transform", (block) => transformOf(block, draft), [root.child("transform")]);
     addFilters("timestamp", timestampOf);
     addFilters("filter", (block) => [conditionOf(block, draft) ?? []].flat().map((when) => ({ type: "keep", when })));
     addFilters("enrichers", enricherOf);
     draft.attempt(() =>
-      draft.add("sinks", root.child("sink").origin, sinkOf(root.child("sink"), root.child("pipeline"), draft)),
+      draft.add("sinks", root.child("sink"), sinkOf(root.child("sink"), root.child("pipeline"), draft)),
     );
     draft.attempt(() => addMonitoring(root, draft));
     if (!draft.hasProblems) root.requireAllRead();
@@ -33,9 +34,11 @@ export function importLogForwarder(draft: Draft, [file = "", another]: string[])
 
 function tailOf(watch: Block, parser: Block, draft: Draft): Entry {
   const shared = watch.list("patterns") ?? ["*.log*"];
+  // Go's globs have neither ** nor {a,b}.
   const globs = (directory: string, patterns = shared): string[] =>
-    patterns.map((pattern) => join(asGlob(directory), pattern));
+    patterns.map((pattern) => join(asGlob(directory), pattern.replace(/\*+/g, "*").replaceAll("{", "[{]")));
   const sources = watch.all("sources").flatMap((source) => globs(source.required("path"), source.list("patterns")));
+  if (sources.length > 0) watch.leaveOut(draft, "sources takes its place", ["paths"]);
   const directories = watch.list("paths") ?? ["."];
   const state = watch.child("state");
   const file = resolve(state.text("path") ?? ".log-forwarder/watermarks.json");
@@ -45,7 +48,7 @@ function tailOf(watch: Block, parser: Block, draft: Draft): Entry {
   const isMultiline = parser.oneOf({ line: false, multiline: true }, "type", "line");
   const multiline = isMultiline
     ? {
-        start: parser.required("start_pattern"),
+        start: goRegexIn(parser, "start_pattern"),
         timeout: (durationIn(parser, "flush_interval") ?? 100) || "24d",
         "max-bytes": "1MiB",
       }
@@ -69,11 +72,7 @@ function addMonitoring(root: Block, draft: Draft): void {
   logging.leaveOut(draft, "`ljd status` tells that when asked", ["status_interval"]);
   if (metrics.flag("enabled")) {
     const readiness = metrics.child("readiness");
-    draft.set(
-      "admin.listen",
-      hostAndPort(metrics.text("host") ?? "127.0.0.1", metrics.text("port") ?? "8080"),
-      metrics.origin,
-    );
+    draft.set("admin.listen", hostAndPort(metrics.text("host") ?? "127.0.0.1", metrics, "8080"), metrics.origin);
     draft.set("admin.metrics-path", metrics.text("path"), metrics.origin);
     draft.set("admin.metrics-prefix", "log_forwarder", metrics.origin);
     draft.set("admin.ready.path", readiness.text("path"), readiness.origin);

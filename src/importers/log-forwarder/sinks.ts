@@ -86,7 +86,7 @@ function saslOf(sasl: Block): Entry {
 }
 
 function bigquery(block: Block, timeoutMs: number | undefined, draft: Draft): Entry {
-  draft.add("extensions", block.origin, "bigquery");
+  draft.add("extensions", block, "bigquery");
   draft.note(block.origin, "rows go by insertAll, which Google bills apart from the Storage Write API");
   block.leaveOut(draft, NEVER_DROPS, ["write_retries"]);
   return {

@@ -2,6 +2,7 @@
 import { escapeRegex } from "../../event/time-format.ts";
 import type { Block } from "../block.ts";
 import type { Draft, Entry } from "../draft.ts";
+import { goRegexIn } from "../regex.ts";
 import { asConstant, capturing, fieldNamed } from "../spelling.ts";
 import { strftimeOf } from "./syntax.ts";
 
@@ -19,7 +20,7 @@ export function transformOf(block: Block, draft: Draft): Entry[] {
     {
       type: "regex",
       field: "_raw",
-      ...capturing(block.required("pattern"), fieldNamed),
+      ...capturing(goRegexIn(block, "pattern"), fieldNamed),
       "keep-empty": "all",
       replaces: "field",
     },
@@ -39,15 +40,13 @@ export function timestampOf(block: Block): Entry[] {
   const layout = block.text("format");
   const hasValue = { matches: { [field]: "." } };
   block.oneOf({ rfc3339nano: true }, "output", "rfc3339nano");
-  // Go lets any seconds have a fraction, as we do where no format is given.
-  const isUsual = /^2006-01-02[T ]15:04:05(\.9+)?(Z07:00)?$/.test(layout ?? "");
   return [
     // What still has timestamp_raw afterwards could not be read.
     set({ timestamp_raw: `#{${field}}` }, hasValue),
     {
       type: "timestamp",
       field: "timestamp_raw",
-      format: layout && !isUsual ? strftimeOf(layout) : undefined,
+      format: layout && strftimeOf(layout),
       timezone: block.text("default_timezone") ?? "UTC",
       replaces: "field",
     },
@@ -59,9 +58,12 @@ export function timestampOf(block: Block): Entry[] {
 
 const ON_MISSING = { drop: "drop", pass: "pass" };
 
+const onMissingIn = (block: Block): string | undefined =>
+  block.text("on_missing") && block.oneOf(ON_MISSING, "on_missing");
+
 /** Undefined for a list of no rules, which keeps everything. */
-export function conditionOf(group: Block, draft: Draft, inherited = "drop"): Entry | undefined {
-  const onMissing = group.oneOf(ON_MISSING, "on_missing", inherited);
+export function conditionOf(group: Block, draft: Draft, inherited?: string): Entry | undefined {
+  const onMissing = onMissingIn(group) ?? inherited;
   const match = group.oneOf({ all: "all", any: "any" }, "match", "all");
   const rules = group.all("rules").flatMap((rule): Entry[] => {
     const convert = rule.oneOf({ field: fieldRule, compound: conditionOf }, "type", "field");
@@ -70,7 +72,7 @@ export function conditionOf(group: Block, draft: Draft, inherited = "drop"): Ent
   return rules.length > 1 ? { [match]: rules } : rules[0];
 }
 
-function fieldRule(rule: Block, draft: Draft, inherited = "drop"): Entry {
+function fieldRule(rule: Block, draft: Draft, inherited?: string): Entry {
   const field = fieldNamed(rule.required("field"));
   const [takesList, isNegated] = rule.oneOf(
     { eq: [false, false], neq: [false, true], in: [true, false], not_in: [true, true] },
@@ -80,8 +82,12 @@ function fieldRule(rule: Block, draft: Draft, inherited = "drop"): Entry {
   const isAmong = rule.flag("ignore_case")
     ? { matches: { [field]: `(?i)^(${values.map(escapeRegex).join("|")})$` } }
     : { in: { [field]: values } };
-  if (rule.oneOf(ON_MISSING, "on_missing", inherited) === "pass")
-    return isNegated ? { not: isAmong } : { any: [isAmong, { not: { exists: field } }] };
+  const onMissing = onMissingIn(rule) ?? inherited;
+  if (onMissing === "pass") return isNegated ? { not: isAmong } : { any: [isAmong, { not: { exists: field } }] };
+  if (isNegated && onMissing === undefined) {
+    draft.note(rule.origin, `a line that did not parse now passes this rule; other records without ${field} fail it`);
+    return { any: [{ exists: field }, { exists: "_raw" }], not: isAmong };
+  }
   draft.note(rule.origin, `as before, a record without ${field} fails this rule`);
   return isNegated ? { exists: field, not: isAmong } : isAmong;
 }

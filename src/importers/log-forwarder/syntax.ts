@@ -11,9 +11,19 @@ export function readYamlFile(file: string): Block {
   const yaml = parseDocument(readSource(file, "ljd").replaceAll("\u00a0", " "), { lineCounter, prettyErrors: false });
   const originAt = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
   const [error] = yaml.errors;
-  if (error) throw new CannotImport(originAt(error.pos[0]), error.message.replace(/: ".*$/s, ""));
+  if (error)
+    throw new CannotImport(
+      originAt(error.pos[0]),
+      error.code === "MULTIPLE_DOCS" ? "a second document starts here" : error.message.replace(/: .*$/s, ""),
+    );
+  if (yaml.contents === null) throw new CannotImport(`${file}:1`, "the file has no settings");
   let nodes = 0;
-  const resolved = (node: unknown): unknown => (isAlias(node) ? node.resolve(yaml) : node);
+  const resolved = (node: unknown): unknown => {
+    const target = isAlias(node) ? node.resolve(yaml) : node;
+    if (target === undefined)
+      throw new CannotImport(originAt((node as Node).range?.[0]), "a value that starts with * needs quotes");
+    return target;
+  };
   const textOf = (node: unknown): string => (isScalar(node) ? String(node.source) : "");
 
   const blockOf = (name: string, map: unknown, offset: number | undefined, depth: number): Block => {
@@ -28,7 +38,8 @@ export function readYamlFile(file: string): Block {
       else if (items && !items.every(isScalar))
         block.children.push(...items.map((item) => blockOf(key, item, (item as Node).range?.[0], depth + 1)));
       else if (items) block.settings.set(key, { value: items.map(textOf), origin: originAt(at) });
-      else if (isScalar(value) && value.value !== null)
+      // Go cannot tell an empty setting from one that is not given.
+      else if (isScalar(value) && value.value !== null && (value.value !== "" || name === "fields"))
         block.settings.set(key, { value: textOf(value), origin: originAt(at) });
     }
     return block;
@@ -54,12 +65,15 @@ export function durationIn(block: Block, key: string): number | undefined {
 
 /** Each part of Go's reference time, longest first, as strftime spells it. */
 const LAYOUT = new Map(
-  "January %B|Monday %A|Z07:00 %:z|-07:00 %:z|Z0700 %z|-0700 %z|2006 %Y|Z07 %z|-07 %z|Jan %b|Mon %a|MST %Z|_2 %e|01 %m|02 %d|03 %I|04 %M|05 %S|06 %y|15 %H|PM %p|pm %p|1 %-m|2 %-d|3 %-I|4 %M|5 %S|% %%"
+  "January %B|Monday %A|Z07:00 %:z|-07:00 %:z|Z0700 %z|-0700 %z|2006 %Y|Z07 %z|-07 %z|Jan %b|Mon %a|MST %Z|_2 %e|01 %m|02 %d|03 %I|04 %M|05 %S|06 %y|15 %H|PM %p|pm %p|1 %-m|2 %-d|3 %-I|4 %-M|5 %-S|% %%"
     .split("|")
     .map((pair) => pair.split(" ") as [string, string]),
 );
 
 export function strftimeOf(layout: string): string {
   const parts = new RegExp(`[.,](?:0+|9+)(?!\\d)|${[...LAYOUT.keys()].join("|")}`, "g");
-  return layout.replace(parts, (part) => LAYOUT.get(part) ?? `${part[0]}%N`);
+  // A clock's fraction is read whether or not the format has one, as in Go.
+  return layout
+    .replace(/(?<=:04:05)[.,](0+|9+)(?!\d)/, "")
+    .replace(parts, (part) => LAYOUT.get(part) ?? `${part[0]}%N`);
 }

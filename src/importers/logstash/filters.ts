@@ -48,10 +48,18 @@ function patternNamed(block: Block, directories: string[]): Pattern {
   );
 }
 
+/** A token that we lack would be taken for plain text. */
+function momentFormat(block: Block, format: string | undefined): string | undefined {
+  const [unknown] =
+    /[DM]o|DDD+|(?<!d)dd?(?!d)|[EGLQWegklwxz%}]/.exec(format?.replace(/\[[^\]%}]*\]/g, " ") ?? "") ?? [];
+  if (unknown) throw block.problem("", `cannot import "${unknown}" in date_format`);
+  return format;
+}
+
 function regexFilter(block: Block, directories: string[]): Entry {
   const pattern = patternNamed(block, directories);
   const option = (key: keyof Pattern): string | undefined => [block.text(key), pattern[key]].findLast(Boolean);
-  const timeFormat = option("date_format");
+  const timeFormat = momentFormat(block, option("date_format"));
   const placeOf = (name: string): string => {
     if (timeFormat && /^@?timestamp$/.test(name)) return "time";
     return name === "@message" || name === "@source_host" ? keyOrField(name) : field(name);
@@ -67,6 +75,7 @@ function regexFilter(block: Block, directories: string[]): Entry {
     fields: places("fields") ?? "",
     numbers: places("numerical_fields"),
     "guess-numbers": true,
+    "as-logstash": true,
     "time-format": timeFormat,
     timezone: timeFormat && "UTC",
   };
@@ -77,13 +86,17 @@ export function filterOf(block: Block, patternDirectories: string[]): Entry[] {
     if (!block.argument) throw block.problem("", `${block.text("plugin")} needs a field's name after ://`);
     return block.argument === "@timestamp" ? field(block.argument) : keyOrField(block.argument);
   };
-  const filters: Record<string, () => Entry> = {
+  const filters: Record<string, () => Entry | Entry[]> = {
     regex: () => regexFilter(block, patternDirectories),
     grep() {
       const matches = { matches: { message: block.required("regex") } };
       return { type: "drop", when: block.flag("invert") ? matches : { not: matches } };
     },
-    mutate_replace: () => ({ type: "replace", field: target(), regex: block.required("from"), with: block.text("to") }),
+    mutate_replace: () => [
+      // The result is text even where nothing matches.
+      { type: "set", fields: { [target()]: `#{${target()}}` }, "as-text": true },
+      { type: "replace", field: target(), regex: block.required("from"), with: block.text("to") },
+    ],
     compute_field: () => ({
       type: "set",
       fields: { [target()]: templateOf(block.required("value")) },
@@ -91,7 +104,7 @@ export function filterOf(block: Block, patternDirectories: string[]): Entry[] {
     }),
     compute_date_field: () => ({
       type: "set",
-      fields: { [target()]: `#{local-time:${block.required("date_format")}}` },
+      fields: { [target()]: `#{local-time:${momentFormat(block, block.required("date_format"))}}` },
     }),
     split: () => ({ type: "split", delimiter: block.required("delimiter") }),
     multiline: () => ({
@@ -100,7 +113,7 @@ export function filterOf(block: Block, patternDirectories: string[]): Entry[] {
       timeout: block.text("max_delay") ?? 50,
       "join-orphans": true,
     }),
-    json_fields: () => ({ type: "json" }),
+    json_fields: () => ({ type: "json", "as-logstash": true }),
     reverse_dns: () => ({ type: "reverse-dns", short: block.flag("only_hostname") ?? true }),
     syslog_pri() {
       const [priority, severity, facility] = ["priority", "severity", "facility"]
@@ -109,5 +122,5 @@ export function filterOf(block: Block, patternDirectories: string[]): Entry[] {
       return { type: "syslog-priority", field: priority, "severity-field": severity, "facility-field": facility };
     },
   };
-  return limitedTo(conditionOf(block), [block.oneOf(filters, "plugin")()]);
+  return limitedTo(conditionOf(block), [block.oneOf(filters, "plugin")()].flat());
 }

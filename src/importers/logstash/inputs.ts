@@ -10,7 +10,7 @@ function unserializing(source: string, host: string | undefined, ...first: Entry
   return [
     ...first,
     { type: "set", fields: { "@source": asConstant(source), host } },
-    { type: "parse", parser: "logstash" },
+    { type: "parse", parser: "node-logstash" },
   ];
 }
 
@@ -28,7 +28,8 @@ function stream(block: Block, draft: Draft, listen: string, source: string): Ent
   return { type: "socket", listen, ...NO_CLIENT_LIMIT, filters: unserializing(source, OWN_HOST) };
 }
 
-const sourceName = (plugin: string, { argument }: Block): string => `${plugin}_${argument.replace(/:(?=\d+$)/, "_")}`;
+const sourceName = (plugin: string, { argument }: Block): string =>
+  `${plugin}_${argument.replace(/^.*@/, "").replace(/:(?=\d+$)/, "_")}`;
 
 export function inputOf(block: Block, draft: Draft, dbFile: string | undefined): Entry {
   const target = block.argument;

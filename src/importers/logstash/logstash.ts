@@ -33,9 +33,9 @@ export function importLogstash(draft: Draft, sources: string[], given: Record<st
 
   const convert = (url: string, origin: Origin): void => {
     const block = readComponentUrl(url, origin);
-    if (block.name === "input") draft.add("inputs", origin, inputOf(block, draft, dbFile));
-    else if (block.name === "filter") draft.add("filters", origin, ...filterOf(block, patternDirectories));
-    else draft.add("sinks", origin, sinkOf(block, draft));
+    if (block.name === "input") draft.add("inputs", block, inputOf(block, draft, dbFile));
+    else if (block.name === "filter") draft.add("filters", block, ...filterOf(block, patternDirectories));
+    else draft.add("sinks", block, sinkOf(block, draft));
     block.leaveOut(draft, "node-logstash ignores it too", /./);
   };
   const convertFile = (file: string): void => {
@@ -56,5 +56,5 @@ function filesAt(path: string): string[] {
     .sort()
     .filter((name) => !name.startsWith("."))
     .map((name) => join(path, name));
-  return files.filter((file) => statSync(file).isFile());
+  return files.filter((file) => statSync(file, { throwIfNoEntry: false })?.isFile() ?? true);
 }

@@ -8,7 +8,7 @@ const KEYS = new Map(
     "@message": "message",
     "@type": "tag",
     "@source_host": "host",
-    "@timestamp": "time:%FT%T.%LZ",
+    "@timestamp": "@timestamp",
   }),
 );
 

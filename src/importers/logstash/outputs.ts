@@ -7,6 +7,9 @@ import { conditionOf, templateOf } from "./names.ts";
 
 const DAILY_INDEX = { type: "elasticsearch", format: "logstash", timezone: "local" };
 
+/** A constant would be taken for a format's name. */
+const asFormat = (template: string): string => (template.includes("#{") ? template : `${template}#{}`);
+
 export function sinkOf(block: Block, draft: Draft): Entry {
   const target = block.argument;
   const template = (key: string): string | undefined => {
@@ -14,7 +17,11 @@ export function sinkOf(block: Block, draft: Draft): Entry {
     return text && templateOf(text);
   };
   const format = (serializer = "json_logstash"): string =>
-    block.oneOf({ json_logstash: "logstash", raw: template("format") ?? "#{message}" }, "serializer", serializer);
+    block.oneOf(
+      { json_logstash: "logstash", raw: asFormat(template("format") ?? "#{message}") },
+      "serializer",
+      serializer,
+    );
   const stream = (url: string): Entry => ({ type: "socket", url, format: format(), framing: "connection" });
 
   const sinks: Record<string, () => Entry> = {
@@ -48,11 +55,11 @@ export function sinkOf(block: Block, draft: Draft): Entry {
       return { type: "http", url: `${scheme}://${target}${path}`, format: format("raw"), "max-events": 1 };
     },
     elasticsearch() {
-      draft.note(
-        block.origin,
-        `an index is of the event's day. For Elasticsearch 6 or older, add \`document-type: ${block.text("data_type") ?? "data"}\``,
-      );
-      return { ...DAILY_INDEX, url: `http://${target}` };
+      const type = block.text("data_type") ?? "data";
+      draft.note(block.origin, "events go by the bulk API, to the index of their own day");
+      if (type === "_doc") return { ...DAILY_INDEX, url: `http://${target}` };
+      draft.note(block.origin, "remove document-type when you move to Elasticsearch 8 or OpenSearch 2");
+      return { ...DAILY_INDEX, url: `http://${target}`, "document-type": type };
     },
     elasticsearch_zeromq: () => ({
       ...DAILY_INDEX,

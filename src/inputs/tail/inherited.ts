@@ -49,8 +49,8 @@ export function inheritedOffsets(
     return (candidate) => {
       // A rotation adds to the name.
       const related = positions.filter(({ path }) => candidate.actualPath.startsWith(path));
-      const own = related.find((saved) => isPositionIn(candidate, saved));
-      return own?.offset ?? (related.some(({ path }) => path === candidate.actualPath) ? 0 : undefined);
+      const own = related.map((saved) => startIn(candidate, saved)).findLast((start) => start !== undefined);
+      return own ?? (related.some(({ path }) => path === candidate.actualPath) ? 0 : undefined);
     };
   } catch {
     log.warn(`${file} cannot be read as ${from}'s positions; files that are new to us are read from their beginning`);
@@ -58,9 +58,17 @@ export function inheritedOffsets(
   }
 }
 
-function isPositionIn({ fd, size, inode }: Candidate, saved: Saved): boolean {
-  if (!Number.isSafeInteger(saved.offset) || saved.offset < 0 || saved.offset > size) return false;
-  if (saved.textBefore === undefined) return Number(inode.split(":")[1]) === saved.inode;
-  const before = Buffer.from(saved.textBefore);
-  return before.length <= saved.offset && bytesAt(fd, saved.offset - before.length, before.length).equals(before);
+/** Undefined if the position is not one in this file. */
+function startIn({ fd, size, inode }: Candidate, { offset, textBefore, inode: savedInode }: Saved): number | undefined {
+  if (!Number.isSafeInteger(offset) || offset < 0 || offset > size) return undefined;
+  if (textBefore === undefined) return Number(inode.split(":")[1]) === savedInode ? offset : undefined;
+  // node-logstash reads as ASCII by default, which drops each byte's top bit.
+  for (const encoding of ["utf8", "ascii"] as const) {
+    const length = Buffer.byteLength(textBefore, encoding);
+    const before = length <= offset ? bytesAt(fd, offset - length, length) : undefined;
+    if (before?.toString(encoding) !== textBefore) continue;
+    // It never sent a line that it had read only a part of.
+    return before.includes("\n") ? offset - length + before.lastIndexOf("\n") + 1 : offset;
+  }
+  return undefined;
 }

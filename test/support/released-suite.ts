@@ -21,6 +21,8 @@ export const PORTABILITY_TESTS = {
   "tail.test.ts": ["a line past 5 GiB"],
   "text-inputs.test.ts": ["syslog reads every dialect"],
   "filters.test.ts": ["a regex that backtracks", "timestamp"],
+  "sinks.test.ts": ["every network component starts"],
+  "fluent.test.ts": ["forward takes an exact time"],
   "tls.test.ts": ["with mutual TLS admits only a good certificate"],
   "wire.test.ts": ["by default it takes wire records"],
 };

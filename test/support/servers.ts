@@ -1,0 +1,41 @@
+// Plain servers that keep what they are sent.
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import http from "node:http";
+import { freeAddress, HOST, portOf } from "./basics.ts";
+
+/** `answer` gets each request, and may give `{status, body}`. A body that is not text goes as JSON. */
+export async function httpServer(t, answer = () => ({})) {
+  const address = freeAddress();
+  const requests = [];
+  const server = http.createServer(async (request, response) => {
+    const bytes = await request.toArray().then(Buffer.concat, () => undefined);
+    if (!bytes) return;
+    const seen = { method: request.method, path: request.url, headers: request.headers, body: bytes.toString() };
+    requests.push(seen);
+    const { status = 200, body = "" } = (await answer(seen)) ?? {};
+    response.writeHead(status).end(typeof body === "string" ? body : JSON.stringify(body));
+  });
+  const up = () => once(server.listen(portOf(address), HOST), "listening");
+  const down = () => server.close().closeAllConnections();
+  t.after(down);
+  await up();
+  return { address, url: `http://${address}`, requests, up, down };
+}
+
+export async function udpServer(t) {
+  const address = freeAddress();
+  const datagrams = [];
+  let socket;
+  const up = () => {
+    socket = createSocket({ type: "udp4", recvBufferSize: 2 ** 20 }).on("message", (bytes) => datagrams.push(bytes));
+    return once(socket.bind(portOf(address), HOST), "listening");
+  };
+  const down = () => {
+    socket?.close();
+    socket = undefined;
+  };
+  t.after(down);
+  await up();
+  return { url: `udp://${address}`, datagrams, up, down };
+}

@@ -8,8 +8,10 @@ import { logjet } from "./contenders/logjet.ts";
 import { rsyslog } from "./contenders/rsyslog.ts";
 import { loadCorpus } from "./corpus.ts";
 import { drainTrial, fleetTrial, latencyTrial } from "./replay-trials.ts";
+import { elasticsearchTrial, kafkaTrial } from "./sink-trials.ts";
 import { backlogTrial, diskTrial, type Figures, idleFilesTrial, lossTrial, relayTrial } from "./trial.ts";
 import { vmTrial } from "./vm-trial.ts";
+import { FLUENT_FORWARD } from "./works/fluent.ts";
 import { GRPC_BATCHES, HTTP_BATCHES, HTTP_SINGLES } from "./works/otlp.ts";
 import { ACCESS_LOG, SYSLOG_TCP, SYSLOG_UDP } from "./works/text.ts";
 
@@ -37,7 +39,7 @@ interface Trial {
 }
 
 const TRIALS: Trial[] = [
-  ...[HTTP_BATCHES, GRPC_BATCHES, HTTP_SINGLES, SYSLOG_TCP, ACCESS_LOG].map((work) => ({
+  ...[HTTP_BATCHES, GRPC_BATCHES, HTTP_SINGLES, SYSLOG_TCP, ACCESS_LOG, FLUENT_FORWARD].map((work) => ({
     name: work.name,
     run: (contender) => relayTrial(contender, work, corpus, Math.ceil((work.records * scale) / 100) * 100),
   })),
@@ -52,6 +54,8 @@ const TRIALS: Trial[] = [
     run: (contender) => backlogTrial(contender, HTTP_BATCHES, corpus, megabytes * 1e6 * scale),
     solo: true,
   })),
+  { name: "Kafka sink", run: () => kafkaTrial(corpus, 500_000 * scale), solo: true },
+  { name: "Elasticsearch sink", run: () => elasticsearchTrial(corpus, 500_000 * scale), solo: true },
   { name: "Drain over a 100 ms round trip", run: () => drainTrial(corpus, 100_000 * scale), solo: true },
   { name: "From a request to a live replay client", run: () => latencyTrial(corpus, 5000 * scale), solo: true },
   { name: "One bridge, 200 appliances", run: () => fleetTrial(corpus, 200, 5000 * scale), solo: true },

@@ -9,16 +9,8 @@ import { replayClient } from "../test/support/wire.ts";
 import type { Line } from "./corpus.ts";
 import { Destination } from "./destination.ts";
 import { peakMiB } from "./process.ts";
-import { allArrive, type Figures } from "./trial.ts";
+import { allArrive, withCleanUp } from "./trial.ts";
 import { HTTP_SINGLES } from "./works/otlp.ts";
-
-/** The test helpers want a test to clean up after. */
-async function withCleanUp(play: (t, destination: Destination) => Promise<Figures>): Promise<Figures> {
-  const destination = new Destination();
-  const jobs = [() => destination.close()];
-  await destination.up();
-  return play({ after: (job) => jobs.push(job) }, destination).finally(() => Promise.all(jobs.map((job) => job())));
-}
 
 async function serve(t, handle): Promise<string> {
   const address = freeAddress();

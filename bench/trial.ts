@@ -132,3 +132,11 @@ export function backlogTrial(contender: Contender, work: Work, corpus: Line[], b
     return { "start-up CPU s": startUp, "peak MiB": await peakMiB(pid, () => allArrive(destination, records)) };
   });
 }
+
+/** The test helpers want a test to clean up after. */
+export async function withCleanUp(play: (t, destination: Destination) => Promise<Figures>): Promise<Figures> {
+  const destination = new Destination();
+  const jobs = [() => destination.close()];
+  await destination.up();
+  return play({ after: (job) => jobs.push(job) }, destination).finally(() => Promise.all(jobs.map((job) => job())));
+}

@@ -26,6 +26,7 @@ export const fluentBit: Contender = {
     const inputs = {
       "otlp-http": { name: "opentelemetry", ...listener },
       "otlp-grpc": { name: "opentelemetry", ...listener },
+      "fluent-forward": { name: "forward", ...listener },
       "syslog-tcp": { name: "syslog", mode: "tcp", parser: "bsd", ...listener },
       "syslog-udp": { name: "syslog", mode: "udp", parser: "bsd", ...listener },
       tail: {

@@ -1,4 +1,5 @@
 import { type Event, FILE_PATH, isTruncated, markTruncated } from "../event/event.ts";
+import { SOURCE } from "../event/logstash.ts";
 import { userRegex } from "../event/options.ts";
 import { required, withDefault } from "../options/schema.ts";
 import type { OptionsOf } from "../options/section.ts";
@@ -36,7 +37,7 @@ export class Multiline implements HoldingFilter {
     const { start, timeout, maxBytes, joinOrphans } = this.#options;
     const { message: line } = event;
     if (typeof line !== "string") return void out.push(event);
-    const sender = `${event.host}\0${event.service}\0${event.tag}\0${event.fields.get(FILE_PATH)}`;
+    const sender = `${event.host}\0${event.service}\0${event.tag}\0${event.fields.get(FILE_PATH) ?? event.fields.get(SOURCE)}`;
     const open = this.#open.get(sender);
     const isFirst = start.test(line);
     const bytes = Buffer.byteLength(line);

@@ -76,7 +76,7 @@ function bulkSink(given: Options, streamId: bigint): Sink {
   const { url, documentType } = given;
   const destination = new HttpDestination(url, given);
   const path = `${url.pathname.replace(/(\/_bulk)?\/?$/, "")}/_bulk${url.search}`;
-  const type = documentType ? `,"_type":"${documentType}"` : "";
+  let type = documentType ? `,"_type":"${documentType}"` : "";
   return {
     signals: ["logs"],
     async send(batch, abort) {
@@ -90,6 +90,10 @@ function bulkSink(given: Options, streamId: bigint): Sink {
         { path, headers: { "content-type": "application/x-ndjson" }, body: lines.join("") },
         abort,
       );
+      if (reply.kind === "bad-data" && type && reply.detail?.includes("[_type]")) {
+        type = "";
+        return { kind: "try-later", reason: `${url.host} has no document types; sending none from now on` };
+      }
       if (reply.kind !== "delivered") return reply;
       if (ALL_CREATED.test(reply.body))
         return outcomeOfItems(

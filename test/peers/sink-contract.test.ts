@@ -68,7 +68,9 @@ const CONFIRMING = {
   async elasticsearch(t) {
     const server = await openSearch(t);
     return {
-      ...(await started(server, { url: server.url }, async () => JSON.stringify(await server.documents()))),
+      ...(await started(server, { url: server.url, "document-type": "data" }, async () =>
+        JSON.stringify(await server.documents()),
+      )),
       once: true,
     };
   },
@@ -139,7 +141,7 @@ for (const [name, start] of Object.entries({ ...CONFIRMING, ...ONE_WAY })) {
     await peer.down();
     await streaming;
     await box.store(logs(after));
-    await daemon.untilLogged(/holding/);
+    await daemon.untilLogged(/(refused|reset|closed the connection).*holding/);
     await peer.up();
 
     await untilArrived(CONFIRMING[name] ? [...before, ...during, ...after] : [...before, ...after]);

@@ -63,7 +63,7 @@ export function fluentServer(t, options = {}) {
   const entries = [];
   let server;
   const down = async () => {
-    for (const client of server?.clients.values() ?? []) client.socket.destroy();
+    for (const client of Object.values(server?.clients ?? {})) client.socket.destroy();
     await server?.close();
     server = undefined;
   };

@@ -6,7 +6,10 @@ import tls from "node:tls";
 import { until } from "./basics.ts";
 import { launch } from "./ljd.ts";
 
-const API = { saslHandshake: 17, apiVersions: 18, saslAuthenticate: 36 };
+const API = { produce: 0, saslHandshake: 17, apiVersions: 18, saslAuthenticate: 36 };
+
+/** In a produce request, from the end of the topic's name. */
+const BYTES_TO_RECORD_COUNT = 12 + 57;
 
 function int32(value) {
   const bytes = Buffer.alloc(4);
@@ -36,6 +39,7 @@ export async function kafka(t, { topic = "logs", identity, login } = {}) {
   const named = (port) => Buffer.concat([Buffer.from("127.0.0.1"), int32(port)]);
   const sockets = new Set();
   let port = 0;
+  let produced = 0;
 
   const serve = (client) => {
     const broker = net.connect(brokerPort, "127.0.0.1");
@@ -46,6 +50,8 @@ export async function kafka(t, { topic = "logs", identity, login } = {}) {
     }
     onFrames(client, (frame) => {
       const [api, id] = [frame.readInt16BE(4), frame.subarray(8, 12)];
+      if (api === API.produce)
+        produced += frame.readInt32BE(frame.indexOf(topic, 20) + topic.length + BYTES_TO_RECORD_COUNT);
       if (api === API.saslHandshake) client.write(framed(id, Buffer.alloc(6)));
       else if (api === API.saslAuthenticate) {
         isAdmitted = frame.toString().endsWith(login);
@@ -75,5 +81,5 @@ export async function kafka(t, { topic = "logs", identity, login } = {}) {
       key,
       value,
     }));
-  return { brokers: [`127.0.0.1:${port}`], up, down, messages };
+  return { brokers: [`127.0.0.1:${port}`], up, down, messages, produced: () => produced };
 }

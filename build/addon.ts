@@ -43,7 +43,8 @@ export async function buildAddon(target: Target, output: string): Promise<void> 
     ...(await compile(target, [join(lz4, "lz4.c")], ["-O3"])),
     ...(await compile(target, zstdSources, ZSTD_FLAGS)),
     ...(await compile(target, filesIn(join(ROOT, "native/addon"), ".cc"), [
-      "-std=c++17",
+      "-std=gnu++17",
+      "-O3",
       `-I${join(ROOT, "native/include")}`,
       "-DNAPI_VERSION=8",
       "-DNAPI_CPP_EXCEPTIONS",

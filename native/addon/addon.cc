@@ -21,11 +21,13 @@ static Napi::Object Init(Napi::Env env, Napi::Object exports) {
   ExportChecksum(env, exports);
   ExportCompression(env, exports);
   ExportDatagrams(env, exports);
+  ExportFluentTranscoder(env, exports);
   ExportMappedFile(env, exports);
   ExportMemory(env, exports);
   ExportPlugins(env, exports);
   ExportSyncedWrite(env, exports);
   ExportSystemCalls(env, exports);
+  ExportWalk(env, exports);
   ExportWatchdog(env, exports);
   return exports;
 }

@@ -3,8 +3,10 @@
 
 #include <napi.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 namespace logjet {
 
@@ -26,17 +28,30 @@ inline Bytes BytesOf(const Napi::Value& value) {
 inline int32_t IntOf(const Napi::Value& value) { return value.As<Napi::Number>().Int32Value(); }
 inline int64_t OffsetOf(const Napi::Value& value) { return value.As<Napi::Number>().Int64Value(); }
 
+// What was found in a request, or put into one. Copying it into a Buffer costs a tenth of making an object.
+struct Summary {
+  uint64_t time;
+  uint32_t items, severity, read, written, is_full;
+};
+
+inline void Report(const Napi::Value& into, const Summary& summary) {
+  const Bytes bytes = BytesOf(into);
+  std::memcpy(bytes.data, &summary, std::min(bytes.size, sizeof summary));
+}
+
 // An Error with `code` and `syscall`, as Node's own have.
 Napi::Error SystemError(Napi::Env env, int number, const char* syscall);
 
 void ExportChecksum(Napi::Env env, Napi::Object exports);
 void ExportCompression(Napi::Env env, Napi::Object exports);
 void ExportDatagrams(Napi::Env env, Napi::Object exports);
+void ExportFluentTranscoder(Napi::Env env, Napi::Object exports);
 void ExportMappedFile(Napi::Env env, Napi::Object exports);
 void ExportMemory(Napi::Env env, Napi::Object exports);
 void ExportPlugins(Napi::Env env, Napi::Object exports);
 void ExportSyncedWrite(Napi::Env env, Napi::Object exports);
 void ExportSystemCalls(Napi::Env env, Napi::Object exports);
+void ExportWalk(Napi::Env env, Napi::Object exports);
 void ExportWatchdog(Napi::Env env, Napi::Object exports);
 
 }  // namespace logjet

@@ -40,10 +40,10 @@ export const FILE_KEYS = {
     "`.`; with `inputs` or `sinks`, the state directory",
   ),
   name: withDefault(spoolName, "bar.logjet", "The first segment's name; then `bar-1.logjet`, `bar-2.logjet`, …"),
-  size: withDefault(
+  size: optional(
     size("KiB", 1),
-    100,
     "A segment that has passed this, or an eighth of `file.max-total`, is closed.",
+    "100; with `inputs` or `sinks`, one that fills within a second goes on for that second, up to 4MiB",
   ),
   codec: withDefault(choice(CODECS), "lz4", "How blocks are compressed."),
   fsync: withDefault(
@@ -104,7 +104,8 @@ export function fileConfig(file: OptionsOf<typeof FILE_KEYS>, hasPipeline: boole
     maxTotal,
     onFull: file.onFull ?? (file.maxBytes === undefined ? "block" : "drop-oldest"),
     directory: file.path ?? (hasPipeline ? stateDirectory() : "."),
-    segmentBytes: file.size,
+    segmentBytes: file.size ?? 100 * KIB,
+    busySegmentBytes: file.size === undefined && hasPipeline ? 4 * MIB : undefined,
     alignment: file.blockAlignment,
     maxQuarantine: file.maxQuarantine ?? Math.min(16 * MIB, (maxTotal ?? Number.POSITIVE_INFINITY) / 4),
   };

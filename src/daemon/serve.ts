@@ -17,8 +17,9 @@ import { sleep } from "../system/waiting.ts";
 import { Parts, type Platform, type Running } from "./lifetime.ts";
 
 /** Under load, this is what turns many small records into few requests. */
-const PACE_MS = 25;
+const PACE_MS = 100;
 
+const LOOK_MS = 20;
 /** What is only in memory gets this long, on shutdown, to be delivered. */
 const LAST_CHANCE_MS = 2000;
 
@@ -78,5 +79,5 @@ export function startServing(config: Config, { files, clock, log }: Platform): P
 
 async function untilDelivered(positions: Position[], mostMs = Number.POSITIVE_INFINITY): Promise<void> {
   const isPending = (position: Position): boolean => SIGNALS.some((signal) => position.pending(signal) > 0);
-  for (let waitedMs = 0; waitedMs < mostMs && positions.some(isPending); waitedMs += PACE_MS) await sleep(PACE_MS);
+  for (let waitedMs = 0; waitedMs < mostMs && positions.some(isPending); waitedMs += LOOK_MS) await sleep(LOOK_MS);
 }

@@ -4,7 +4,8 @@ import type { Entries } from "../options/section.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";
 import type { PartialSuccess } from "../otlp/replies.ts";
 import type { Signal } from "../otlp/signal.ts";
-import { itemCount } from "../store/record.ts";
+import { itemCount, payloadBytes } from "../store/record.ts";
+import { ByteWriter } from "../system/bytes.ts";
 import { messageOf } from "../system/errors.ts";
 import type { Log } from "../system/log.ts";
 import { itemIds, type Part } from "./items.ts";
@@ -15,11 +16,20 @@ export interface Batch {
   records: Part[];
 }
 
-/** Of a batch of logs. */
-export function eventsOf({ records }: Batch): Event[] {
-  const events: Event[] = [];
-  for (const { payload } of records) for (const event of decodeLogs(payload)) events.push(event);
-  return events;
+/** Of a batch of logs. Whoever is done with each before taking the next spares the garbage collector most of its work. */
+export function* eachEventOf({ records }: Batch): Generator<Event> {
+  for (const { payload } of records) yield* decodeLogs(payload);
+}
+
+export function eventsOf(batch: Batch): Event[] {
+  return [...eachEventOf(batch)];
+}
+
+/** The text of every event, as UTF-8. */
+export function textOf(batch: Batch, format: (event: Event) => string): Buffer {
+  const out = new ByteWriter(2 * payloadBytes(batch.records));
+  for (const event of eachEventOf(batch)) out.utf8(format(event));
+  return out.written();
 }
 
 /** For each item, a name that no other has, and that it has again when it is resent. */

@@ -17,6 +17,7 @@ interface Reading extends CivilTime {
 
 interface Token {
   pattern: string;
+  isFraction?: true;
   write(shown: Shown): string;
   read?(reading: Reading, text: string): void;
 }
@@ -39,6 +40,7 @@ const weekday = (length: number): Token => ({
 });
 const fraction = (digits: number): Token => ({
   pattern: "\\d{1,9}",
+  isFraction: true,
   write: (shown) => shown.fraction.slice(0, digits),
   read: (reading, text) => Object.assign(reading, { nanosecond: nanosecondsIn(text) }),
 });
@@ -123,6 +125,8 @@ export class TimeFormat {
   readonly #parts: (Token | string)[];
   readonly #tokens: Token[];
   readonly #regex: RegExp;
+  readonly #showsFraction: boolean;
+  #latest: { seconds: number; zone: Zone; text: string } | undefined;
 
   /** Throws for a directive that it does not know. */
   constructor(format: string) {
@@ -136,6 +140,7 @@ export class TimeFormat {
       return token;
     });
     this.#tokens = this.#parts.filter((part) => typeof part !== "string");
+    this.#showsFraction = this.#tokens.some(({ isFraction }) => isFraction);
     const patterns = this.#parts.map((part) =>
       typeof part === "string" ? escapeRegex(part).replace(/ +/g, " +") : `(${part.pattern})`,
     );
@@ -144,9 +149,13 @@ export class TimeFormat {
 
   format(nanoseconds: bigint, zone: Zone): string {
     const seconds = Number(nanoseconds / 1_000_000_000n);
+    if (!this.#showsFraction && this.#latest?.seconds === seconds && this.#latest.zone === zone)
+      return this.#latest.text;
     const fractionDigits = String(nanoseconds % 1_000_000_000n).padStart(9, "0");
     const shown = { date: new Date((seconds + zone(seconds)) * 1000), fraction: fractionDigits, offset: zone(seconds) };
-    return this.#parts.map((part) => (typeof part === "string" ? part : part.write(shown))).join("");
+    const text = this.#parts.map((part) => (typeof part === "string" ? part : part.write(shown))).join("");
+    this.#latest = { seconds, zone, text };
+    return text;
   }
 
   /** A format with no date gives today's. Seconds may have a fraction that the format does not mention. */

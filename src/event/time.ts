@@ -3,13 +3,19 @@ import { offsetOf, UTC } from "./zone.ts";
 
 const NANOSECONDS_PER_SECOND = 1_000_000_000n;
 
+/** Events in a row are mostly of one minute, and a Date is slow to print. */
+let minute = { number: Number.NaN, text: "" };
+
 /** UTC, with as many fraction digits as it takes: none, 3, 6 or 9. */
 export function toRfc3339(nanoseconds: bigint): string {
-  const seconds = new Date(Number(nanoseconds / NANOSECONDS_PER_SECOND) * 1000).toISOString().slice(0, 19);
-  const fraction = String(nanoseconds % NANOSECONDS_PER_SECOND)
-    .padStart(9, "0")
-    .replace(/(000)+$/, "");
-  return fraction ? `${seconds}.${fraction}Z` : `${seconds}Z`;
+  const seconds = Number(nanoseconds / NANOSECONDS_PER_SECOND);
+  const number = Math.floor(seconds / 60);
+  if (number !== minute.number) minute = { number, text: new Date(number * 60_000).toISOString().slice(0, 17) };
+  let fraction = Number(nanoseconds % NANOSECONDS_PER_SECOND);
+  let digits = 9;
+  for (; digits > 0 && fraction % 1000 === 0; digits -= 3) fraction /= 1000;
+  const whole = minute.text + String(seconds % 60).padStart(2, "0");
+  return digits > 0 ? `${whole}.${String(fraction).padStart(digits, "0")}Z` : `${whole}Z`;
 }
 
 const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?`;

@@ -1,7 +1,14 @@
 import type { Value } from "./event.ts";
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: finding them is the point
+const NEEDS_ESCAPING = /["\\\x00-\x1f\ud800-\udfff]/;
+
+/** Several times quicker than JSON.stringify, for the text that most logs hold. */
+const quoted = (text: string): string => (NEEDS_ESCAPING.test(text) ? JSON.stringify(text) : `"${text}"`);
+
 /** JSON.stringify knows neither bigint nor Map. */
 export function toJson(value: Value): string {
+  if (typeof value === "string") return quoted(value);
   if (typeof value === "bigint") return String(value);
   if (value instanceof Map) return objectToJson(value);
   if (Array.isArray(value)) return `[${value.map(toJson).join(",")}]`;
@@ -14,7 +21,7 @@ export function toJson(value: Value): string {
 export function objectToJson(entries: Iterable<readonly [string, Value | undefined]>): string {
   let members = "";
   for (const [key, value] of entries) {
-    if (value !== undefined) members += `${members && ","}${JSON.stringify(key)}:${toJson(value)}`;
+    if (value !== undefined) members += `${members && ","}${quoted(key)}:${toJson(value)}`;
   }
   return `{${members}}`;
 }

@@ -1,6 +1,6 @@
 import { type Event, isTruncated, markTruncated, newEvent, type Value } from "../event/event.ts";
 import { toText } from "../event/value-text.ts";
-import { LogsEncoder } from "../otlp/encode-logs.ts";
+import { LogsEncoder, type Transcoder } from "../otlp/encode-logs.ts";
 import type { NewRecord } from "../store/record.ts";
 import { cutToBytes } from "../system/text.ts";
 
@@ -48,6 +48,16 @@ export class EventPacker {
     if (event.fields.size > 0 && isTruncated(event)) this.#intake.noteTruncated();
   }
 
+  /** Returns how many bytes of `source` the transcoder took. */
+  addTranscoded(source: Buffer, transcode: Transcoder, remote: boolean): number {
+    let encoder = remote === this.#remote && this.#buffer && this.#encoder ? this.#encoder : this.#start(remote, true);
+    for (let read = 0; ; encoder = this.#start(remote, true)) {
+      const done = encoder.addTranscoded(source.subarray(read), transcode, this.#limit);
+      read += done.read;
+      if (!done.isFull || encoder.items === 0) return read;
+    }
+  }
+
   addRecord(record: NewRecord): void {
     this.#seal();
     this.#records.push(record);
@@ -67,14 +77,18 @@ export class EventPacker {
     spare.push(...taken.splice(0).slice(0, MAX_SPARE - spare.length));
   }
 
+  #start(remote: boolean, withFullBuffer: boolean): LogsEncoder {
+    this.#seal();
+    this.#buffer = this.#buffers.spare.pop() ?? (withFullBuffer ? Buffer.allocUnsafeSlow(BUFFER_BYTES) : undefined);
+    this.#encoder = new LogsEncoder(this.#buffer);
+    [this.#remote, this.#limit] = [remote, Math.min(this.#intake.maxBytes, TARGET_BYTES)];
+    return this.#encoder;
+  }
+
   #startWith(event: Event, remote: boolean): void {
     const { maxBytes } = this.#intake;
     // One that has filled a record is likely to fill another, and is spared the growing.
-    const isBusy = this.#encoder !== undefined && this.#encoder.bytes > TARGET_BYTES / 2;
-    this.#seal();
-    this.#buffer = this.#buffers.spare.pop() ?? (isBusy ? Buffer.allocUnsafeSlow(BUFFER_BYTES) : undefined);
-    const encoder = new LogsEncoder(this.#buffer);
-    [this.#encoder, this.#remote, this.#limit] = [encoder, remote, Math.min(maxBytes, TARGET_BYTES)];
+    const encoder = this.#start(remote, this.#encoder !== undefined && this.#encoder.bytes > TARGET_BYTES / 2);
     if (encoder.add(event, maxBytes)) return;
     markTruncated(event);
     for (const smaller of shrinking(event, maxBytes)) if (encoder.add(smaller, maxBytes)) return;

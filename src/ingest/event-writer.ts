@@ -1,4 +1,5 @@
 import type { Event } from "../event/event.ts";
+import type { Transcoder } from "../otlp/encode-logs.ts";
 import type { NewRecord } from "../store/record.ts";
 import { monotonicMs } from "../system/clock.ts";
 import { Flag, Wakeup } from "../system/waiting.ts";
@@ -12,6 +13,8 @@ const FULL_BYTES = 240 * 1024;
 
 /** After a quiet spell, a line waits only for the rest of its burst. */
 const LEAST_WAIT_MS = 30;
+/** For the senders who shared the last sync. Left alone they settle into two groups that take turns. */
+const LINGER_MS = 2;
 
 export interface WriterOptions {
   /** Its source keeps what is not stored, so that is no loss. */
@@ -31,6 +34,7 @@ export class EventWriter {
   readonly #whenStored: (() => void)[] = [];
   readonly #acknowledgements: ((isStored: boolean) => void)[] = [];
   #isClosed = false;
+  #senders = 1;
 
   constructor(intake: Intake, options: WriterOptions = {}) {
     this.#intake = intake;
@@ -56,6 +60,14 @@ export class EventWriter {
     if (wasIdle || this.isFull) this.#due.wake();
   }
 
+  /** For a stream that has no filters. Returns how many bytes of `source` the transcoder took. */
+  addTranscoded(source: Buffer, transcode: Transcoder, remote: boolean): number {
+    const wasIdle = !this.#hasWork;
+    const read = this.#packer.addTranscoded(source, transcode, remote);
+    if (wasIdle || this.isFull) this.#due.wake();
+    return read;
+  }
+
   /** For a record that is ready-made, in its turn among the events. */
   addRecords(records: NewRecord[]): void {
     for (const record of records) this.#packer.addRecord(record);
@@ -71,7 +83,7 @@ export class EventWriter {
 
   /** For a sender that waits: stores what was added at once, and says whether it may be acknowledged. */
   flush(): Promise<boolean> {
-    this.#due.wake();
+    if (this.#acknowledgements.length === 0 || this.#acknowledgements.length + 1 >= this.#senders) this.#due.wake();
     return new Promise((resolve) => this.#acknowledgements.push(resolve));
   }
 
@@ -105,6 +117,10 @@ export class EventWriter {
     return this.isFull || this.#acknowledgements.length > 0 || this.#stop.signal.aborted;
   }
 
+  get #awaitsSenders(): boolean {
+    return this.#acknowledgements.length > 0 && this.#acknowledgements.length < this.#senders && !this.isFull;
+  }
+
   async #store(): Promise<void> {
     const { signal: stop } = this.#stop;
     const { resumable = false, pacing = "unless-severe" } = this.#options;
@@ -115,6 +131,7 @@ export class EventWriter {
       if (!this.#hasWork) continue;
       const dueAt = Math.max(monotonicMs() + LEAST_WAIT_MS, storedAt + INTERVAL_MS);
       while (!this.#isUrgent && monotonicMs() < dueAt) await this.#due.wait(stop, dueAt - monotonicMs());
+      if (this.#awaitsSenders) await this.#due.wait(undefined, LINGER_MS);
       storedAt = monotonicMs();
       const records = this.#packer.take();
       const callbacks = this.#whenStored.splice(0);
@@ -124,6 +141,7 @@ export class EventWriter {
       // Once some are left out, storing later ones would only repeat them at the next start.
       const unstored: NewRecord[] = hasFailed && resumable ? records : await this.#intake.feed(records, pacing, stop);
       this.#packer.recycle();
+      this.#senders = acknowledgements.length + this.#acknowledgements.length;
       hasFailed ||= unstored.length > 0;
       for (const acknowledge of acknowledgements) acknowledge(!hasFailed);
       if (!resumable) this.#intake.noteUnstored(unstored);

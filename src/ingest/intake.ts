@@ -1,7 +1,8 @@
 import type { Event } from "../event/event.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";
 import { withResourceDefaults } from "../otlp/resource.ts";
-import { type Summary, summarize } from "../otlp/walk.ts";
+import type { Summary } from "../otlp/summary.ts";
+import { summarize } from "../otlp/walk.ts";
 import { itemCount, type NewRecord, type RecordType, signalOf } from "../store/record.ts";
 import { type Store, StoreFull } from "../store/store.ts";
 import { Malformed } from "../system/bytes.ts";

@@ -1,8 +1,9 @@
 import { type Event, RESOURCE_KEYS } from "../event/event.ts";
 import { ByteWriter } from "../system/bytes.ts";
 import { DELIMITED, FIXED64, tag, VARINT } from "./protobuf.ts";
+import { REPORT, type Summary } from "./summary.ts";
 import { writeAttribute, writeValue } from "./values.ts";
-import { HIGHEST_SEVERITY, type Summary } from "./walk.ts";
+import { HIGHEST_SEVERITY } from "./walk.ts";
 
 export const LOG_RECORD = {
   time: tag(1, FIXED64),
@@ -19,6 +20,12 @@ const SECOND = tag(2, DELIMITED);
 
 /** What closing a group can add to the length so far. */
 const CLOSING_BYTES = 8;
+
+/**
+ * Writes the log records at the start of `source` straight into a request, with no events in between.
+ * It stops before one that is not of the usual kind, or that does not fit.
+ */
+export type Transcoder = (source: Buffer, into: Buffer, summary: Buffer) => void;
 
 export interface EncodedLogs extends Summary {
   payload: Buffer;
@@ -57,17 +64,33 @@ export class LogsEncoder {
       if (startsGroup) this.#origin = undefined;
       return false;
     }
-    const summary = this.#summary;
-    summary.items++;
-    summary.time ||= event.time || event.observedTime;
-    if (event.severity > summary.severity && event.severity <= HIGHEST_SEVERITY) summary.severity = event.severity;
+    this.#count(1, event.time || event.observedTime, event.severity);
     return true;
+  }
+
+  /** It uses the buffer that it has, and does not grow it. */
+  addTranscoded(source: Buffer, transcode: Transcoder, maxBytes: number): { read: number; isFull: boolean } {
+    this.#closeGroup();
+    const out = this.#out;
+    transcode(source, out.bytes.subarray(out.length, maxBytes), REPORT.bytes);
+    const { items, time, severity } = REPORT.summary();
+    const progress = REPORT.progress();
+    this.#count(items, time, severity);
+    out.length += progress.written;
+    return progress;
   }
 
   finish(): EncodedLogs {
     this.#closeGroup();
     const { items, time, severity } = this.#summary;
     return { payload: this.#out.written(), items, time, severity };
+  }
+
+  #count(items: number, time: bigint, severity: number): void {
+    const summary = this.#summary;
+    summary.items += items;
+    summary.time ||= time;
+    if (severity > summary.severity && severity <= HIGHEST_SEVERITY) summary.severity = severity;
   }
 
   #openGroup(event: Event): void {

@@ -1,5 +1,5 @@
 // The messages of opentelemetry-proto, as one table that drives both the validating walk and the JSON reader.
-import { DELIMITED, FIXED32, FIXED64, tag, VARINT } from "./protobuf.ts";
+import { DELIMITED, FIXED32, FIXED64, VARINT } from "./protobuf.ts";
 import type { BySignal } from "./signal.ts";
 
 /** Messages may nest this deep: the limit of the stock protobuf decoders, and about 30 levels of maps. */
@@ -24,7 +24,8 @@ const WIRE_TYPES = {
 export type Scalar = keyof typeof WIRE_TYPES;
 
 /** What the walk takes note of. */
-export type Role = "item" | "time" | "observed-time" | "severity";
+export const ROLES = [undefined, "item", "time", "observed-time", "severity"] as const;
+type Role = (typeof ROLES)[number];
 
 export interface Field {
   name: string;
@@ -34,15 +35,15 @@ export interface Field {
   /** Exactly one of these two is set. */
   scalar: Scalar | undefined;
   message: Message | undefined;
-  role: Role | undefined;
+  role: Role;
 }
 
 export interface Message {
+  /** Its place in `MESSAGES`, from 1. */
+  id: number;
   name: string;
   byNumber: (Field | undefined)[];
   byName: Map<string, Field>;
-  /** For the walk, by one-byte tag: the message inside, null for a string, or undefined for anything else. */
-  delimitedByTag: (Message | null | undefined)[];
 }
 
 type Declaration = Record<string, [number: number, type: string, role?: Role]>;
@@ -211,10 +212,10 @@ function link(messageName: string): Message {
   const known = linked.get(messageName);
   if (known) return known;
   const message: Message = {
+    id: linked.size + 1,
     name: messageName,
     byNumber: [],
     byName: new Map(),
-    delimitedByTag: Array(256).fill(undefined),
   };
   linked.set(messageName, message);
   for (const [name, [number, declared, role]] of Object.entries(DECLARATIONS[messageName] as Declaration)) {
@@ -230,8 +231,6 @@ function link(messageName: string): Message {
     };
     message.byNumber[number] = field;
     message.byName.set(name, field);
-    if (field.wireType === DELIMITED && number < 16 && !role)
-      message.delimitedByTag[tag(number, DELIMITED)] = field.message ?? null;
   }
   return message;
 }
@@ -241,3 +240,5 @@ export const REQUEST: BySignal<Message> = {
   metrics: link("MetricsRequest"),
   traces: link("TracesRequest"),
 };
+
+export const MESSAGES: Message[] = [...linked.values()];

@@ -8,7 +8,7 @@ import { explainTls } from "../system/tls.ts";
 const MAX_REPLY_BYTES = 4 * 1024 * 1024;
 
 /** Each piece that is taken shows progress. */
-const PIECE_BYTES = 64 * 1024;
+const PIECE_BYTES = 256 * 1024;
 
 export function writeInPieces(
   stream: Writable,

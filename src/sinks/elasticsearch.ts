@@ -1,17 +1,10 @@
-import {
-  DELIVERED,
-  defineSink,
-  eventsOf,
-  type ItemOutcome,
-  idsOf,
-  outcomeOfItems,
-  type Sink,
-} from "../delivery/sink.ts";
+import { DELIVERED, defineSink, type ItemOutcome, idsOf, outcomeOfItems, type Sink, textOf } from "../delivery/sink.ts";
 import { type Event, timeOf } from "../event/event.ts";
 import { formatJson, givesJson } from "../event/formats.ts";
 import { formatLogstash } from "../event/logstash.ts";
 import { format, templateWithTime, zone } from "../event/options.ts";
 import { toRfc3339 } from "../event/time.ts";
+import { toJson } from "../event/value-text.ts";
 import { optional, required, withDefault } from "../options/schema.ts";
 import type { OptionsOf } from "../options/section.ts";
 import { url } from "../options/url.ts";
@@ -80,16 +73,15 @@ function bulkSink(given: Options, streamId: bigint): Sink {
   return {
     signals: ["logs"],
     async send(batch, abort) {
-      const events = eventsOf(batch).slice(0, MAX_DOCUMENTS);
-      const ids = idsOf(batch, streamId);
-      const lines = events.map(
-        (event, at) =>
-          `{"create":{"_index":${JSON.stringify(indexOf(event, given))}${type},"_id":"${ids[at]}"}}\n${documentOf(event, given)}\n`,
-      );
-      const reply = await destination.send(
-        { path, headers: { "content-type": "application/x-ndjson" }, body: lines.join("") },
-        abort,
-      );
+      const ids = idsOf(batch, streamId).slice(0, MAX_DOCUMENTS);
+      let sent = 0;
+      const body = textOf(batch, (event) => {
+        const id = ids[sent++];
+        return id
+          ? `{"create":{"_index":${toJson(indexOf(event, given))}${type},"_id":"${id}"}}\n${documentOf(event, given)}\n`
+          : "";
+      });
+      const reply = await destination.send({ path, headers: { "content-type": "application/x-ndjson" }, body }, abort);
       if (reply.kind === "bad-data" && type && reply.detail?.includes("[_type]")) {
         type = "";
         return { kind: "try-later", reason: `${url.host} has no document types; sending none from now on` };
@@ -98,10 +90,10 @@ function bulkSink(given: Options, streamId: bigint): Sink {
       if (ALL_CREATED.test(reply.body))
         return outcomeOfItems(
           batch,
-          events.map(() => DELIVERED),
+          ids.map(() => DELIVERED),
         );
       const results = resultsIn(reply.body);
-      if (results.length !== events.length)
+      if (results.length !== ids.length)
         return { kind: "needs-operator", reason: `${url.host} does not answer as the bulk API does` };
       return outcomeOfItems(
         batch,

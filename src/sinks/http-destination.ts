@@ -34,7 +34,7 @@ export interface TextRequest {
   path: string;
   /** By lower-case name. The configured ones take their place. */
   headers: Record<string, string>;
-  body: string;
+  body: string | Buffer;
 }
 
 /** A 2xx reply, or else what the failure means for the data. */
@@ -59,9 +59,13 @@ export class HttpDestination {
     this.#gzipped = options.compression === "gzip";
   }
 
-  async send({ method = "POST", path, headers: own, body: text }: TextRequest, abort: AbortSignal): Promise<TextReply> {
+  async send(
+    { method = "POST", path, headers: own, body: given }: TextRequest,
+    abort: AbortSignal,
+  ): Promise<TextReply> {
     const headers = this.#credentials.headers(this.#gzipped ? { ...own, "content-encoding": "gzip" } : own);
-    const body = [this.#gzipped ? await gzip(Buffer.from(text)) : Buffer.from(text)];
+    const plain = typeof given === "string" ? Buffer.from(given) : given;
+    const body = [this.#gzipped ? await gzip(plain) : plain];
     try {
       const reply = await this.#client.request({ method, path, headers, body }, abort);
       const { status } = reply;

@@ -1,4 +1,4 @@
-import { type Batch, defineSink, eventsOf, type Outcome } from "../delivery/sink.ts";
+import { type Batch, defineSink, eachEventOf, type Outcome } from "../delivery/sink.ts";
 import type { Format } from "../event/formats.ts";
 import { format, template } from "../event/options.ts";
 import { converted, either, listOf, nonEmpty, optional, required, scalar, withDefault } from "../options/schema.ts";
@@ -9,7 +9,7 @@ import { SIGNALS } from "../otlp/signal.ts";
 import { Broker } from "../protocols/kafka/broker.ts";
 import { Cluster } from "../protocols/kafka/cluster.ts";
 import { MECHANISMS, type Sasl } from "../protocols/kafka/sasl.ts";
-import { type KafkaRecord, partitionOf, recordBatch } from "../protocols/kafka/wire.ts";
+import { partitionOf, RecordBatch } from "../protocols/kafka/wire.ts";
 import type { Address } from "../system/address.ts";
 import { groupBy } from "../system/lists.ts";
 import { TlsClient } from "../system/tls.ts";
@@ -107,20 +107,27 @@ async function produce(
   const leaders = await cluster.leadersOf(topic, abort);
   if (!Array.isArray(leaders)) return leaders;
   const live = [...leaders.keys()].filter((partition) => leaders[partition]);
-  const partitionFor = (record?: KafkaRecord): number =>
-    record?.key === undefined ? (live[turn % live.length] as number) : partitionOf(record.key, leaders.length);
-  const send = async (records: KafkaRecord[]) =>
-    cluster.produce(
-      topic,
-      partitionFor(records[0]),
-      await recordBatch(records, Date.now(), compression === "gzip"),
-      abort,
-    );
+  const inTurn = live[turn % live.length] as number;
+  const send = async (partition: number, records: RecordBatch) =>
+    cluster.produce(topic, partition, await records.finish(Date.now(), compression === "gzip"), abort);
 
-  if (format === "otlp") return send(batch.records.map(({ payload }) => ({ key: undefined, value: payload })));
-  const records = eventsOf(batch).map((event) => ({ key: key?.render(event), value: format(event) }));
-  const byPartition = groupBy(records.keys(), (index) => partitionFor(records[index]));
-  return sendInTurn(batch, byPartition.values(), (indexes) =>
-    send(indexes.map((index) => records[index] as KafkaRecord)),
-  );
+  if (format === "otlp") {
+    const records = new RecordBatch();
+    for (const { payload } of batch.records) records.add(undefined, payload);
+    return send(inTurn, records);
+  }
+
+  const partitions: number[] = [];
+  const batches: RecordBatch[] = [];
+  for (const event of eachEventOf(batch)) {
+    const text = key?.render(event);
+    const partition = text === undefined ? inTurn : partitionOf(text, leaders.length);
+    batches[partition] ??= new RecordBatch();
+    batches[partition].add(text, format(event));
+    partitions.push(partition);
+  }
+  return sendInTurn(batch, groupBy(partitions.keys(), (index) => partitions[index]).values(), ([first = 0]) => {
+    const partition = partitions[first] as number;
+    return send(partition, batches[partition] as RecordBatch);
+  });
 }

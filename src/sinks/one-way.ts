@@ -2,7 +2,7 @@
 import {
   type BadData,
   DELIVERED,
-  eventsOf,
+  eachEventOf,
   type ItemOutcome,
   outcomeOfItems,
   type Sink,
@@ -49,13 +49,11 @@ export function oneWaySink(options: OneWayOptions, encode: (event: Event) => Buf
   return {
     signals: ["logs"],
     async send(batch, abort) {
-      const encoded = eventsOf(batch)
-        .map(encode)
-        .map((each) =>
-          isUdp && Array.isArray(each) && each.some(({ length }) => length > MAX_DATAGRAM_BYTES)
-            ? TOO_LARGE_FOR_UDP
-            : each,
-        );
+      const encoded = Array.from(eachEventOf(batch), encode).map((each) =>
+        isUdp && Array.isArray(each) && each.some(({ length }) => length > MAX_DATAGRAM_BYTES)
+          ? TOO_LARGE_FOR_UDP
+          : each,
+      );
       const outcomes: ItemOutcome[] = [];
       try {
         for (const some of inSlices(encoded, transport.atOnce)) {

@@ -1,4 +1,4 @@
-import { DELIVERED, defineSink, eventsOf, type ItemOutcome, outcomeOfItems } from "../delivery/sink.ts";
+import { DELIVERED, defineSink, eachEventOf, type ItemOutcome, outcomeOfItems } from "../delivery/sink.ts";
 import { format, template } from "../event/options.ts";
 import { required, withDefault } from "../options/schema.ts";
 import { flag, KIB } from "../options/values.ts";
@@ -45,7 +45,7 @@ export const redis = defineSink({
     return {
       signals: ["logs"],
       send(batch, abort) {
-        const commands = eventsOf(batch).map((event) =>
+        const commands = Array.from(eachEventOf(batch), (event) =>
           command("PUBLISH", options.channel.fill(event), options.format(event)),
         );
         const publish = async (server: Conversation): Promise<ItemOutcome[]> => {

@@ -1,6 +1,6 @@
 import { write } from "node:fs";
 import { promisify } from "node:util";
-import { DELIVERED, defineSink, eventsOf } from "../delivery/sink.ts";
+import { DELIVERED, defineSink, textOf } from "../delivery/sink.ts";
 import { format } from "../event/options.ts";
 import { withDefault } from "../options/schema.ts";
 import { codeOf } from "../system/errors.ts";
@@ -17,11 +17,7 @@ export const stdout = defineSink({
     signals: ["logs"],
     async send(batch, abort) {
       // Not process.stdout, whose writes would stop the whole daemon for a slow reader.
-      let bytes = Buffer.from(
-        eventsOf(batch)
-          .map((event) => `${printable(options.format(event))}\n`)
-          .join(""),
-      );
+      let bytes = textOf(batch, (event) => `${printable(options.format(event))}\n`);
       while (bytes.length > 0) {
         abort.throwIfAborted();
         try {

@@ -1,4 +1,4 @@
-import { DELIVERED, defineSink, eventsOf, type Sink } from "../delivery/sink.ts";
+import { DELIVERED, defineSink, eachEventOf, type Sink } from "../delivery/sink.ts";
 import type { Format } from "../event/formats.ts";
 import { format } from "../event/options.ts";
 import { socketAddress } from "../options/endpoint.ts";
@@ -34,7 +34,9 @@ export function pushSink(endpoint: Endpoint, frameOf: Format): Sink {
   return {
     signals: ["logs"],
     send(batch, abort) {
-      const frames = Buffer.concat(eventsOf(batch).flatMap((event) => messageFrame(Buffer.from(frameOf(event)))));
+      const frames = Buffer.concat(
+        Array.from(eachEventOf(batch), (event) => messageFrame(Buffer.from(frameOf(event)))).flat(),
+      );
       return link
         .exchange(abort, async (peer, { answersPing }) => {
           // A peer reads in order, so its answer to a PING shows that it has every frame before.

@@ -20,6 +20,7 @@ import { SpoolCursor } from "./spool-cursor.ts";
 import { type Cursor, type Store, StoreFull } from "./store.ts";
 import type { StreamState } from "./stream-state.ts";
 
+const BUSY_MS = 1000;
 const MAX_GROUP_BYTES = 512 * 1024;
 
 /** At its limit a spool refuses and accepts by turns, which is one state and not many. */
@@ -27,6 +28,8 @@ const FLAPPING_MS = 60_000;
 
 export interface FileStoreOptions extends SpoolLocation, BlockFormat, SpaceLimits {
   segmentBytes: number;
+  /** What a segment may grow to in its first second. Under load, making and deleting files is a tenth of all the work. */
+  busySegmentBytes?: number;
   fsync: "block" | "interval" | "none";
   syncMs: number;
   keepDelivered: number;
@@ -53,6 +56,7 @@ export class FileStore implements Store {
   readonly #spent: Extent;
   readonly #early: EarlyAcknowledgement | undefined;
   readonly #log: Log;
+  #closeTimer: NodeJS.Timeout | undefined;
 
   static async open(files: Files, options: FileStoreOptions, log: Log): Promise<FileStore> {
     await files.makeDirectory(options.directory);
@@ -156,7 +160,7 @@ export class FileStore implements Store {
       await this.#retention.stop();
       if (this.#stream.reservation?.last !== this.#spent.last) await this.#settle().catch(() => {});
     });
-    this.#writer.close();
+    this.#closeSegment();
     this.#readers.close();
     this.#spool.close();
     this.#unlock();
@@ -191,7 +195,7 @@ export class FileStore implements Store {
       this.#spent.copyFrom(next);
       this.#writer.publish();
       this.head.publish(next);
-      if (this.#writer.written >= this.#segmentBytes) this.#closeSegment();
+      this.#closeIfFull();
       this.#trouble.clear("accepting records again");
     } catch (error) {
       this.#reportFailure(error);
@@ -213,7 +217,19 @@ export class FileStore implements Store {
     if (shortage) throw new StoreFull(shortage);
   }
 
+  #closeIfFull(): void {
+    const { written, segment } = this.#writer;
+    const { busySegmentBytes = 0, maxTotal = Number.POSITIVE_INFINITY } = this.#options;
+    if (written < this.#segmentBytes) return;
+    if (written >= Math.min(busySegmentBytes, maxTotal / 32) || this.#writer.ageMs >= BUSY_MS)
+      return this.#closeSegment();
+    const close = async (): Promise<void> => void (this.#writer.segment === segment && this.#closeSegment());
+    this.#closeTimer ??= setTimeout(() => void this.#writing.run(close), BUSY_MS - this.#writer.ageMs).unref();
+  }
+
   #closeSegment(): void {
+    clearTimeout(this.#closeTimer);
+    this.#closeTimer = undefined;
     this.#writer.close();
     this.#retention.schedule();
   }

@@ -1,3 +1,4 @@
+import { monotonicMs } from "../system/clock.ts";
 import { codeOf } from "../system/errors.ts";
 import type { WritableFile } from "../system/files.ts";
 import type { Sequence } from "./record.ts";
@@ -10,6 +11,7 @@ interface OpenSegment {
   written: number;
   lastSeq: Sequence;
   nameIsDurable: boolean;
+  openedAt: number;
 }
 
 /** Appends blocks to the newest segment. It never writes over a byte, nor after one that it cannot vouch for. */
@@ -32,10 +34,21 @@ export class SegmentWriter {
     return this.#open?.written ?? 0;
   }
 
+  get ageMs(): number {
+    return monotonicMs() - (this.#open?.openedAt ?? 0);
+  }
+
   /** Goes on in `segment`, if it is the newest and ends exactly as our writer leaves one. */
   resume(segment: Segment, { last, damage }: Tail): void {
     if (segment.number !== this.lastNumber || damage || !last?.extension) return;
-    this.#open = { segment, file: undefined, written: segment.size, lastSeq: segment.lastSeq, nameIsDurable: false };
+    this.#open = {
+      segment,
+      file: undefined,
+      written: segment.size,
+      lastSeq: segment.lastSeq,
+      nameIsDurable: false,
+      openedAt: monotonicMs(),
+    };
   }
 
   /** After a failure, the next write begins a new segment. */
@@ -76,7 +89,7 @@ export class SegmentWriter {
         const file = await this.#spool.files.openToWrite(segment.path, "new");
         segment.publish(0, 0n);
         this.lastNumber = number;
-        this.#open = { segment, file, written: 0, lastSeq: 0n, nameIsDurable: false };
+        this.#open = { segment, file, written: 0, lastSeq: 0n, nameIsDurable: false, openedAt: monotonicMs() };
         this.#spool.segments.push(segment);
         return this.#open;
       } catch (error) {

@@ -43,6 +43,26 @@ export interface Addon {
   lz4Decompress: Transform;
   zstdCompress: Transform;
   zstdDecompress: Transform;
+  /** Validates a protobuf message by the table of src/otlp/walk.ts, and fills in `summary`. It gives the fault, if any. */
+  walk(
+    table: Buffer,
+    message: number,
+    bytes: Uint8Array,
+    summary: Buffer,
+  ): { what: string; message: number; field: number } | undefined;
+
+  /** A `Transcoder` for the entries of Fluent's forward protocol. */
+  transcodeFluent(
+    entries: Buffer,
+    into: Buffer,
+    summary: Buffer,
+    now: bigint,
+    tag: string,
+    messageKeys: readonly string[],
+  ): void;
+  /** Of the first value; -1 if that is broken or not all there. */
+  messagePackLength(bytes: Buffer): number;
+
   /** Writes, and syncs if asked, off the event loop. `bytes` must not change meanwhile. */
   write(fd: number, bytes: Uint8Array, position: number, sync: boolean): Promise<void>;
   MappedFile: new (fd: number) => MappedFile;

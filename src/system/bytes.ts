@@ -10,6 +10,23 @@ export function totalLength(parts: readonly Uint8Array[]): number {
   return parts.reduce((sum, part) => sum + part.length, 0);
 }
 
+/** Keys, and many values, are short and repeat. */
+const REMEMBERED = { texts: Array<string>(512).fill(""), maxBytes: 24 };
+
+/** From UTF-8. Knowing a text again is quicker than a call into the runtime. */
+export function textIn(bytes: Buffer, start: number, end: number): string {
+  const { texts, maxBytes } = REMEMBERED;
+  if (end - start > maxBytes) return bytes.toString("utf8", start, end);
+  let slot = 0;
+  for (let at = start; at < end; at++) slot = (slot * 31 + (bytes[at] as number)) & (texts.length - 1);
+  const known = texts[slot] as string;
+  let isSame = known.length === end - start;
+  for (let at = start; isSame && at < end; at++)
+    isSame = known.charCodeAt(at - start) === bytes[at] && (bytes[at] as number) < 0x80;
+  if (!isSame) texts[slot] = bytes.toString("utf8", start, end);
+  return texts[slot] as string;
+}
+
 export class ByteReader {
   readonly bytes: Buffer;
   offset: number;
@@ -81,7 +98,7 @@ export class ByteReader {
   }
 
   text(): string {
-    return this.bytes.toString("utf8", this.skip(this.varint()), this.offset);
+    return textIn(this.bytes, this.skip(this.varint()), this.offset);
   }
 }
 
@@ -167,6 +184,13 @@ export class ByteWriter {
   raw(bytes: Uint8Array): this {
     const at = this.reserve(bytes.length);
     this.bytes.set(bytes, at);
+    return this;
+  }
+
+  /** UTF-8, with no length. */
+  utf8(value: string): this {
+    const at = this.reserve(value.length * 3);
+    this.length = at + this.bytes.write(value, at);
     return this;
   }
 

@@ -5,7 +5,7 @@ import { Partitioners } from "kafkajs";
 import Decoder from "kafkajs/src/protocol/decoder.js";
 import decodeBatch from "kafkajs/src/protocol/recordBatch/v0/decoder.js";
 import { scram } from "../../src/protocols/kafka/sasl.ts";
-import { partitionOf, recordBatch } from "../../src/protocols/kafka/wire.ts";
+import { partitionOf, RecordBatch } from "../../src/protocols/kafka/wire.ts";
 import { command, takeReply } from "../../src/protocols/redis.ts";
 import { messageFrame, takeFrame } from "../../src/protocols/zmtp.ts";
 import { ByteQueue, Malformed } from "../../src/system/bytes.ts";
@@ -68,7 +68,9 @@ test("kafkajs reads our record batches", () =>
     }),
     fc.boolean(),
     async (records, gzipped) => {
-      const batch = await recordBatch(records, 1_741_083_330_000, gzipped);
+      const writer = new RecordBatch();
+      for (const { key, value } of records) writer.add(key, value);
+      const batch = await writer.finish(1_741_083_330_000, gzipped);
       const read = await decodeBatch(new Decoder(batch));
       assert.deepEqual(
         read.records.map(({ key, value, offset, timestamp }) => [

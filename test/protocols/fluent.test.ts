@@ -1,14 +1,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { decode, encode } from "@msgpack/msgpack";
+import { decode, ExtData, encode } from "@msgpack/msgpack";
 import fc from "fast-check";
 import { toValue } from "../../src/event/json.ts";
 import { readEntry, readRequest } from "../../src/protocols/fluent/forward.ts";
 import { JsonFramer } from "../../src/protocols/fluent/json-framer.ts";
 import { MessagePackFramer, MessagePackReader, packed } from "../../src/protocols/fluent/msgpack.ts";
 import { readMultipart, readUrlEncoded } from "../../src/protocols/http/form.ts";
+import { addon } from "../../src/system/addon.ts";
 import { Malformed } from "../../src/system/bytes.ts";
 import { cutAt, property } from "../support/basics.ts";
+import { asStored, transcoded } from "../support/transcoding.ts";
 
 const text = fc.oneof(
   fc.string({ unit: "grapheme" }),
@@ -106,3 +108,45 @@ test("forms are read as the runtime writes them, with their bytes intact", () =>
       );
     },
   ));
+
+const odd = fc.constantFrom(new ExtData(5, Buffer.of(1)), 2n ** 63n, -(2n ** 63n), Buffer.of(1, 2), [
+  [[[[[[[[[1]]]]]]]]],
+]);
+const time = fc.oneof(
+  fc.nat(),
+  fc.constantFrom(0, 1.5, [7, {}], [7, { a: 1 }], new ExtData(0, Buffer.from("12345678"))),
+);
+const record = fc.dictionary(
+  fc.constantFrom("message", "log", "a", "b", "", "é"),
+  fc.oneof({ arbitrary: value, weight: 9 }, odd),
+);
+
+test("the addon's transcoder stores what the event path stores, also from damaged entries", () =>
+  property(
+    500,
+    fc.array(fc.tuple(time, record), { maxLength: 6 }),
+    fc.array(fc.tuple(fc.nat(), fc.nat(255)), { maxLength: 2 }),
+    fc.nat(3000),
+    (list, changes, room) => {
+      const bytes = Buffer.concat(list.map((entry) => encode(entry, { useBigInt64: true })));
+      for (const [at, byte] of changes) bytes[at % bytes.length] = byte;
+      const transcode = (source, into, summary) =>
+        addon().transcodeFluent(source, into, summary, 9n, "van", ["message", "log"]);
+      const { read, events } = transcoded(bytes, transcode, room);
+      const expected = [];
+      for (const request = { entries: new MessagePackReader(bytes, 0, read) }; !request.entries.done; )
+        expected.push({ ...readEntry(request, ["message", "log"]), tag: "van", observedTime: 9n });
+      assert.deepEqual(events, asStored(expected));
+    },
+  ));
+
+test("the transcoder takes every usual entry itself", () => {
+  const entries = [{ log: "a", n: -1 }, { message: "b", deep: { list: [true, null, 0.5] } }, { none: "c" }];
+  const bytes = Buffer.concat(entries.map((each) => encode([1, each])));
+  const transcode = (source, into, summary) =>
+    addon().transcodeFluent(source, into, summary, 9n, "van", ["message", "log"]);
+  assert.deepEqual(
+    transcoded(bytes, transcode, 1000).events.map(({ message }) => message),
+    ["a", "b", null],
+  );
+});

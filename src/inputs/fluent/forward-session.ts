@@ -5,11 +5,13 @@ import { toJson } from "../../event/value-text.ts";
 import type { Channel } from "../../ingest/channel.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import type { InputContext } from "../../ingest/input.ts";
+import type { Transcoder } from "../../otlp/encode-logs.ts";
 import { type Request, readEntry, readRequest } from "../../protocols/fluent/forward.ts";
 import { type Demands, MAX_HANDSHAKE_BYTES, ServerHandshake } from "../../protocols/fluent/handshake.ts";
 import { JsonFramer, startsJson } from "../../protocols/fluent/json-framer.ts";
 import { MessagePackFramer, packed } from "../../protocols/fluent/msgpack.ts";
 import type { StreamSession } from "../../protocols/stream-server.ts";
+import { addon } from "../../system/addon.ts";
 import { isFromAnotherHost } from "../../system/address.ts";
 import { Malformed, Pieces, TooLarge } from "../../system/bytes.ts";
 import { nanosecondsOf } from "../../system/clock.ts";
@@ -18,6 +20,9 @@ import { MAX_JSON_BYTES } from "./options.ts";
 
 /** A client that never reads its acknowledgements is cut off past this. */
 const MAX_UNREAD_REPLY_BYTES = 1024 * 1024;
+
+/** Room in the store is waited for after each such part of a large request. */
+const TRANSCODED_AT_ONCE = 128 * 1024;
 
 export interface ForwardRules {
   maxRequestBytes: number;
@@ -35,6 +40,7 @@ export class ForwardSession implements StreamSession {
   readonly #context: InputContext;
   readonly #writer: EventWriter;
   readonly #channel: Channel;
+  readonly #remote: boolean;
   #handshake: ServerHandshake | undefined;
   #framer: MessagePackFramer | JsonFramer | undefined;
   #held = new Pieces();
@@ -46,7 +52,8 @@ export class ForwardSession implements StreamSession {
     this.#rules = rules;
     this.#context = context;
     this.#writer = writer;
-    this.#channel = context.filters.channel(writer, isFromAnotherHost(socket));
+    this.#remote = isFromAnotherHost(socket);
+    this.#channel = context.filters.channel(writer, this.#remote);
     this.#handshake = rules.demands && new ServerHandshake(rules.demands);
     if (this.#handshake) socket.write(this.#handshake.helo);
   }
@@ -115,12 +122,23 @@ export class ForwardSession implements StreamSession {
     const start = entries.offset;
     const tag = this.#rules.tagFor(request.tag);
     const now = nanosecondsOf(this.#context.filters.nowMs());
+    const { messageKeys } = this.#rules;
+    const isDirect = this.#context.filters.isEmpty && fields.length === 0;
+    const transcode: Transcoder = (source, into, summary) =>
+      addon().transcodeFluent(source, into, summary, now, tag, messageKeys);
     while (!entries.done && entries.offset - start < SLICE_BYTES) {
-      const event = readEntry(request, this.#rules.messageKeys);
+      if (isDirect && !request.isBare) {
+        const some = entries.bytes.subarray(entries.offset, Math.min(entries.end, entries.offset + TRANSCODED_AT_ONCE));
+        const read = this.#writer.addTranscoded(some, transcode, this.#remote);
+        entries.offset += read;
+        if (read > 0) continue;
+      }
+      const event = readEntry(request, messageKeys);
       event.tag = tag;
       event.observedTime = now;
       for (const [name, value] of fields) event.fields.set(name, value);
-      this.#events.push(event);
+      if (isDirect) this.#writer.add([event], this.#remote);
+      else this.#events.push(event);
     }
     return entries.offset - start;
   }
@@ -128,7 +146,7 @@ export class ForwardSession implements StreamSession {
   async #passOn(): Promise<void> {
     const events = this.#events;
     this.#events = [];
-    if (events.length > 0) await this.#channel.write(events);
+    await (events.length > 0 ? this.#channel.write(events) : this.#writer.room());
   }
 
   async #acknowledge(): Promise<void> {

@@ -138,12 +138,13 @@ function* eventsIn(request: HttpRequest, body: Buffer, given: Options): Generato
 }
 
 function addedFields(
-  { head: { headers }, socket }: HttpRequest,
+  { head: { headers, bodyBytes }, socket }: HttpRequest,
   { addHeaders, addAddress }: Options,
 ): [string, string][] {
   const fields = [...(addHeaders ? headers : [])]
     .filter(([name]) => !name.endsWith("authorization"))
     .map(([name, value]): [string, string] => [`HTTP_${name.toUpperCase().replaceAll("-", "_")}`, value]);
+  if (addHeaders && bodyBytes) fields.push(["HTTP_CONTENT_LENGTH", String(bodyBytes)]);
   if (addAddress)
     fields.push(["REMOTE_ADDR", headers.get("x-forwarded-for")?.split(",")[0]?.trim() || senderOf(socket)]);
   return fields;

@@ -3,7 +3,8 @@
 import type { Fields, Value } from "../../event/event.ts";
 import { MAX_VALUE_DEPTH, numberOf } from "../../event/json.ts";
 import { toText } from "../../event/value-text.ts";
-import { ByteReader, ByteWriter, Malformed, TooLarge } from "../../system/bytes.ts";
+import { addon } from "../../system/addon.ts";
+import { ByteReader, ByteWriter, Malformed, TooLarge, textIn } from "../../system/bytes.ts";
 
 export type Kind =
   "nil" | "boolean" | "unsigned" | "signed" | "float" | "text" | "bytes" | "extension" | "array" | "map";
@@ -60,6 +61,8 @@ export class MessagePackFramer {
 
   /** The offset after the value that is under way, or -1 if it goes on. Throws as soon as it claims over `maxBytes`. */
   endIn(bytes: Buffer, from: number, maxBytes: number): number {
+    const whole = this.#length === 0 ? addon().messagePackLength(bytes.subarray(from, from + maxBytes)) : -1;
+    if (whole > 0) return from + whole;
     for (let at = from; ; ) {
       const passed = Math.min(this.#bytesLeft, bytes.length - at);
       at += passed;
@@ -92,9 +95,6 @@ export class MessagePackFramer {
   }
 }
 
-/** Keys, and many values, are short and repeat. */
-const REMEMBERED = { texts: Array<string>(512).fill(""), maxBytes: 24 };
-
 /** In one value. Each takes far more memory than its byte does. */
 const MAX_ELEMENTS = 200_000;
 
@@ -119,11 +119,9 @@ export class MessagePackReader extends ByteReader {
   }
 
   passOver(): void {
-    for (let left = 1; left > 0; left--) {
-      const { kind } = this;
-      if (kind === "array" || kind === "map") left += valuesIn(kind, this.open());
-      else this.skip(this.open());
-    }
+    const length = addon().messagePackLength(this.bytes.subarray(this.offset, this.end));
+    if (length < 0) throw new Malformed("this is not MessagePack");
+    this.offset += length;
   }
 
   /** An extension becomes its bytes, and a key that is not text becomes text. */
@@ -135,7 +133,7 @@ export class MessagePackReader extends ByteReader {
     const start = this.skip(size);
     switch (kind) {
       case "text":
-        return this.#text(start, this.offset);
+        return textIn(bytes, start, this.offset);
       case "unsigned":
         if (size === 8) return numberOf(String(bytes.readBigUInt64BE(start))) as Value;
         return BigInt(size === 0 ? first : bytes.readUIntBE(start, size));
@@ -169,20 +167,6 @@ export class MessagePackReader extends ByteReader {
       else collection.push(this.value(depth + 1));
     }
     return collection;
-  }
-
-  #text(start: number, end: number): string {
-    const { bytes } = this;
-    const { texts, maxBytes } = REMEMBERED;
-    if (end - start > maxBytes) return bytes.toString("utf8", start, end);
-    let slot = 0;
-    for (let at = start; at < end; at++) slot = (slot * 31 + (bytes[at] as number)) & (texts.length - 1);
-    const known = texts[slot] as string;
-    let isSame = known.length === end - start;
-    for (let at = start; isSame && at < end; at++)
-      isSame = known.charCodeAt(at - start) === bytes[at] && (bytes[at] as number) < 0x80;
-    if (!isSame) texts[slot] = bytes.toString("utf8", start, end);
-    return texts[slot] as string;
   }
 }
 

@@ -6,6 +6,7 @@ const MAX_CHUNK_LINE_BYTES = 4096;
 const REQUEST_LINE = /^([A-Z]+) (\S+) HTTP\/1\.([01])$/;
 const FIELD_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const CHUNK_SIZE = /^([\da-f]{1,12})[ \t]*(?:;.*)?$/i;
+const LENGTH = /^\d{1,15}$/;
 const END_OF_LINE = Buffer.from("\r\n");
 const END_OF_HEAD = Buffer.from("\r\n\r\n");
 const NOTHING = Buffer.alloc(0);
@@ -14,7 +15,7 @@ export interface RequestHead {
   method: string;
   path: string;
   query: string;
-  /** By lower-case name. The values of a repeated header are joined with commas. */
+  /** By lower-case name, without the length. The values of a repeated header are joined with commas. */
   headers: ReadonlyMap<string, string>;
   /** Undefined if the body is chunked. */
   bodyBytes: number | undefined;
@@ -31,8 +32,8 @@ export class RequestParser {
   #expecting: "head" | "data" | "chunk-size" | "chunk-end" | "trailer" = "head";
   #isChunked = false;
   #dataLeft = 0;
-  /** A client that sends chunks, or bodies of one size, sends the same head each time. */
-  #previous: { text: string; head: RequestHead } | undefined;
+  /** A client sends the same head each time, but for the digits of its length. */
+  #previous: { before: string; after: string | undefined; head: RequestHead } | undefined;
 
   get unreadBytes(): number {
     return this.#unread.length;
@@ -77,11 +78,30 @@ export class RequestParser {
       throw new Malformed("this is not HTTP/1.1; is the client using TLS?");
     const text = this.#textUpTo(END_OF_HEAD, MAX_HEAD_BYTES);
     if (text === undefined) return undefined;
-    if (this.#previous?.text !== text) this.#previous = { text, head: parseHead(text) };
-    const { head } = this.#previous;
+    const head = this.#asBefore(text) ?? this.#remember(text);
     this.#isChunked = head.bodyBytes === undefined;
     this.#dataLeft = head.bodyBytes ?? 0;
     this.#expecting = this.#isChunked ? "chunk-size" : "data";
+    return head;
+  }
+
+  #asBefore(text: string): RequestHead | undefined {
+    if (!this.#previous) return undefined;
+    const { before, after, head } = this.#previous;
+    const end = text.length - (after?.length ?? 0);
+    if (text.slice(0, before.length) !== before || end < before.length || text.slice(end) !== (after ?? ""))
+      return undefined;
+    const digits = text.slice(before.length, end);
+    if (after === undefined) return digits === "" ? head : undefined;
+    if (!LENGTH.test(digits)) return undefined;
+    const { method, path, query, headers, keepAlive } = head;
+    return { method, path, query, headers, bodyBytes: Number(digits), keepAlive };
+  }
+
+  #remember(text: string): RequestHead {
+    const head = parseHead(text);
+    const [, before = text, after] = /^(.*?\r\ncontent-length:\s*)\d+(.*)$/is.exec(text) ?? [];
+    this.#previous = { before, after, head };
     return head;
   }
 
@@ -131,6 +151,8 @@ function parseHead(text: string): RequestHead {
     headers.set(name, headers.has(name) ? `${headers.get(name)}, ${value}` : value);
   }
 
+  const bodyBytes = bodyBytesOf(headers);
+  headers.delete("content-length");
   const question = target.indexOf("?");
   const path = question < 0 ? target : target.slice(0, question);
   return {
@@ -138,7 +160,7 @@ function parseHead(text: string): RequestHead {
     path: path.startsWith("/") ? path : path.replace(/^https?:\/\/[^/]*/i, ""),
     query: question < 0 ? "" : target.slice(question + 1),
     headers,
-    bodyBytes: bodyBytesOf(headers),
+    bodyBytes,
     keepAlive: minorVersion === "1" && !/\bclose\b/i.test(headers.get("connection") ?? ""),
   };
 }
@@ -147,7 +169,7 @@ function parseHead(text: string): RequestHead {
 function bodyBytesOf(headers: Map<string, string>): number | undefined {
   const length = headers.get("content-length");
   const coding = headers.get("transfer-encoding")?.toLowerCase();
-  if (coding === undefined && /^\d{1,15}$/.test(length ?? "0")) return Number(length ?? 0);
+  if (coding === undefined && LENGTH.test(length ?? "0")) return Number(length ?? 0);
   if (coding === "chunked" && length === undefined) return undefined;
   throw new Malformed("the body needs either one Content-Length or Transfer-Encoding: chunked");
 }

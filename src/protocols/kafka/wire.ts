@@ -47,11 +47,6 @@ export class KafkaReader extends ByteReader {
   }
 }
 
-export interface KafkaRecord {
-  key: string | undefined;
-  value: string | Buffer;
-}
-
 const BATCH = { magic: 2, gzip: 1, lengthAt: 8, crcAt: 17 };
 const NONE = -1;
 
@@ -65,11 +60,14 @@ function writeData(out: ByteWriter, data: string | Buffer | undefined, size: num
   out.bytes.write(data, at);
 }
 
-/** `timeMs` is every record's. A broker deletes by it, so it is the time of sending and not the event's. */
-export async function recordBatch(records: KafkaRecord[], timeMs: number, gzipped: boolean): Promise<Buffer> {
-  const body = new ByteWriter(64 * 1024);
-  for (const [index, { key, value }] of records.entries()) {
-    const [keySize, valueSize] = [sizeOf(key), sizeOf(value)];
+/** The records for one partition. */
+export class RecordBatch {
+  readonly #body = new ByteWriter(4096);
+  #count = 0;
+
+  add(key: string | undefined, value: string | Buffer): void {
+    const body = this.#body;
+    const [index, keySize, valueSize] = [this.#count++, sizeOf(key), sizeOf(value)];
     // The attributes, the time's delta and the count of headers are a zero each.
     const length =
       3 + zigzagBytes(index) + zigzagBytes(keySize) + Math.max(0, keySize) + zigzagBytes(valueSize) + valueSize;
@@ -78,20 +76,25 @@ export async function recordBatch(records: KafkaRecord[], timeMs: number, gzippe
     writeData(body, value, valueSize);
     body.byte(0);
   }
-  const out = new KafkaWriter();
-  // The base offset, the length, the leader's epoch, the format and the checksum.
-  out.int64(0).int(0, 4).int(NONE, 4).byte(BATCH.magic).int(0, 4);
-  out
-    .int(gzipped ? BATCH.gzip : 0, 2)
-    .int(records.length - 1, 4)
-    .int64(timeMs)
-    .int64(timeMs);
-  // No producer id, epoch or sequence: a resend is a repeat, as it is everywhere else.
-  out.int64(NONE).int(NONE, 2).int(NONE, 4).int(records.length, 4);
-  const batch = out.raw(gzipped ? await gzip(body.written()) : body.written()).written();
-  batch.writeInt32BE(batch.length - BATCH.lengthAt - 4, BATCH.lengthAt);
-  batch.writeUInt32BE(addon().crc32c(batch, BATCH.crcAt + 4, batch.length, 0), BATCH.crcAt);
-  return batch;
+
+  /** `timeMs` is every record's. A broker deletes by it, so it is the time of sending and not the event's. */
+  async finish(timeMs: number, gzipped: boolean): Promise<Buffer> {
+    const body = this.#body.written();
+    const out = new KafkaWriter();
+    // The base offset, the length, the leader's epoch, the format and the checksum.
+    out.int64(0).int(0, 4).int(NONE, 4).byte(BATCH.magic).int(0, 4);
+    out
+      .int(gzipped ? BATCH.gzip : 0, 2)
+      .int(this.#count - 1, 4)
+      .int64(timeMs)
+      .int64(timeMs);
+    // No producer id, epoch or sequence: a resend is a repeat, as it is everywhere else.
+    out.int64(NONE).int(NONE, 2).int(NONE, 4).int(this.#count, 4);
+    const batch = out.raw(gzipped ? await gzip(body) : body).written();
+    batch.writeInt32BE(batch.length - BATCH.lengthAt - 4, BATCH.lengthAt);
+    batch.writeUInt32BE(addon().crc32c(batch, BATCH.crcAt + 4, batch.length, 0), BATCH.crcAt);
+    return batch;
+  }
 }
 
 /** As the Java client chooses, so that a key goes where its other producers send it. */

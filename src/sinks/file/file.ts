@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { DELIVERED, defineSink, eventsOf } from "../../delivery/sink.ts";
+import { DELIVERED, defineSink, eachEventOf } from "../../delivery/sink.ts";
 import { type Event, newEvent } from "../../event/event.ts";
 import { format, templateWithTime, zone } from "../../event/options.ts";
 import type { Template } from "../../event/template.ts";
@@ -57,7 +57,7 @@ export const file = defineSink({
       signals: ["logs"],
       async send(batch) {
         const texts = new Map<string, string>();
-        for (const event of eventsOf(batch)) {
+        for (const event of eachEventOf(batch)) {
           const path = pathFor(event, options);
           texts.set(path, `${texts.get(path) ?? ""}${options.format(event)}\n`);
         }

@@ -1,0 +1,248 @@
+// Turns the usual entries of Fluent's forward protocol into OTLP. It stops at any other, and leaves that to TypeScript.
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "log_writer.h"
+
+namespace logjet {
+namespace {
+
+// Well within the limits that TypeScript enforces, so that only it ever refuses.
+constexpr int kMaxDepth = 8;
+constexpr size_t kMaxKeys = 64;
+constexpr uint64_t kBillion = 1'000'000'000;
+
+enum class Kind { kBroken, kNil, kBool, kUnsigned, kSigned, kFloat, kDouble, kText, kBytes, kExtension, kArray, kMap };
+
+struct Token {
+  Kind kind;
+  uint64_t number;  // Its bits, or the count of its elements.
+  Text text = {};
+};
+
+uint64_t BigEndian(Text bytes) {
+  uint64_t value = 0;
+  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
+  return value;
+}
+
+class Reader {
+ public:
+  explicit Reader(Text bytes) : rest_(bytes) {}
+  size_t left() const { return rest_.size(); }
+
+  __attribute__((always_inline)) Token Next() {
+    if (rest_.empty()) return {Kind::kBroken, 0};
+    const auto first = static_cast<uint8_t>(rest_.front());
+    rest_.remove_prefix(1);
+    const Token token = TokenFor(first);
+    return is_cut_ ? Token{Kind::kBroken, 0} : token;
+  }
+
+  bool Skip() {
+    Reader ahead = *this;  // A local stays in registers.
+    for (uint64_t values = 1; values > 0; values--) {
+      const Token token = ahead.Next();
+      if (token.kind == Kind::kBroken) return false;
+      if (token.kind >= Kind::kArray) values += token.number << (token.kind == Kind::kMap);
+    }
+    *this = ahead;
+    return true;
+  }
+
+ private:
+  __attribute__((always_inline)) Token TokenFor(uint8_t first) {
+    const auto width = [first](int base) { return size_t{1} << (first - base); };
+    switch (first) {
+      case 0x00 ... 0x7f:
+        return {Kind::kUnsigned, first};
+      case 0x80 ... 0x8f:
+        return {Kind::kMap, first & 15u};
+      case 0x90 ... 0x9f:
+        return {Kind::kArray, first & 15u};
+      case 0xa0 ... 0xbf:
+        return {Kind::kText, 0, Take(first & 31u)};
+      case 0xc0:
+        return {Kind::kNil, 0};
+      case 0xc1:
+        return {Kind::kBroken, 0};
+      case 0xc2 ... 0xc3:
+        return {Kind::kBool, first & 1u};
+      case 0xc4 ... 0xc6:
+        return {Kind::kBytes, 0, Take(Number(width(0xc4)))};
+      case 0xc7 ... 0xc9:
+        return {Kind::kExtension, 0, Take(Number(width(0xc7)) + 1)};
+      case 0xca:
+        return {Kind::kFloat, Number(4)};
+      case 0xcb:
+        return {Kind::kDouble, Number(8)};
+      case 0xcc ... 0xcf:
+        return {Kind::kUnsigned, Number(width(0xcc))};
+      case 0xd0 ... 0xd3:
+        return {Kind::kSigned, WithSign(Number(width(0xd0)), width(0xd0))};
+      case 0xd4 ... 0xd8:
+        return {Kind::kExtension, 0, Take(width(0xd4) + 1)};
+      case 0xd9 ... 0xdb:
+        return {Kind::kText, 0, Take(Number(width(0xd9)))};
+      case 0xdc ... 0xdd:
+        return {Kind::kArray, Number(width(0xdb))};
+      case 0xde ... 0xdf:
+        return {Kind::kMap, Number(width(0xdd))};
+      default:
+        return {Kind::kSigned, WithSign(first, 1)};
+    }
+  }
+
+  static uint64_t WithSign(uint64_t bits, size_t width) {
+    const uint64_t sign = uint64_t{1} << (8 * width - 1);
+    return (bits ^ sign) - sign;
+  }
+
+  Text Take(uint64_t size) {
+    is_cut_ |= size > rest_.size();
+    const Text taken(rest_.data(), is_cut_ ? 0 : static_cast<size_t>(size));
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  uint64_t Number(size_t width) { return BigEndian(Take(width)); }
+
+  Text rest_;
+  bool is_cut_ = false;
+};
+
+// Unlike a Text, an array of these costs nothing to make.
+struct Key {
+  const char* data;
+  size_t size;
+  bool operator==(Text other) const { return Text(data, size) == other; }
+};
+
+bool WriteValue(Reader& in, LogWriter& out, Tag tag, int depth);
+
+// `tag_for` is given each key, and says kBody for the one whose value is the message. It fails if a key is not text, or
+// is there twice.
+template <typename TagFor>
+bool WriteAttributes(Reader& in, uint64_t count, LogWriter& out, int depth, TagFor tag_for) {
+  if (count > kMaxKeys) return false;
+  Key keys[kMaxKeys];
+  for (size_t index = 0; index < count; index++) {
+    const Token key = in.Next();
+    if (key.kind != Kind::kText || !IsUtf8(key.text) || std::find(keys, keys + index, key.text) != keys + index)
+      return false;
+    keys[index] = {key.text.data(), key.text.size()};
+    const Tag tag = tag_for(key.text);
+    if (tag == kBody) {
+      if (Reader(in).Next().kind == Kind::kNil || !WriteValue(in, out, kBody, depth + 1)) return false;
+      continue;
+    }
+    const size_t attribute = out.Begin(tag);
+    out.Delimited(kFirst, key.text);
+    if (!WriteValue(in, out, kSecond, depth + 1)) return false;
+    out.Finish(attribute);
+  }
+  return true;
+}
+
+bool WriteValue(Reader& in, LogWriter& out, Tag tag, int depth) {
+  const Token token = in.Next();
+  if (token.kind == Kind::kText) {
+    out.StringValue(tag, token.text);
+    return IsUtf8(token.text);
+  }
+  const size_t value = out.Begin(tag);
+  if (token.kind >= Kind::kArray && depth < kMaxDepth) {
+    const size_t collection = out.Begin(token.kind == Kind::kMap ? kMap : kArray);
+    if (token.kind == Kind::kMap && !WriteAttributes(in, token.number, out, depth, [](Text) { return kFirst; }))
+      return false;
+    for (uint64_t left = token.kind == Kind::kArray ? token.number : 0; left > 0; left--) {
+      if (!WriteValue(in, out, kFirst, depth + 1)) return false;
+    }
+    out.Finish(collection);
+  } else if (token.kind == Kind::kSigned || (token.kind == Kind::kUnsigned && token.number <= INT64_MAX)) {
+    out.Number(kInt, token.number);
+  } else if (token.kind == Kind::kBool) {
+    out.Number(kBool, token.number);
+  } else if (token.kind == Kind::kDouble) {
+    out.Fixed64(kDouble, token.number);
+  } else if (token.kind == Kind::kBytes) {
+    out.Delimited(kBytes, token.text);
+  } else if (token.kind != Kind::kNil) {
+    return false;
+  }
+  out.Finish(value);
+  return true;
+}
+
+// Whole seconds or an EventTime, bare or with the empty metadata that Fluent Bit sends.
+bool ReadTime(Reader& in, uint64_t& time) {
+  Token token = in.Next();
+  if (token.kind == Kind::kArray && token.number == 2) {
+    token = in.Next();
+    const Token metadata = in.Next();
+    if (metadata.kind != Kind::kMap || metadata.number > 0) return false;
+  }
+  if (token.kind == Kind::kExtension && token.text.size() == 9 && token.text[0] == 0) {
+    time = BigEndian(token.text.substr(1, 4)) * kBillion + BigEndian(token.text.substr(5));
+    return true;
+  }
+  time = token.number * kBillion;
+  return token.kind == Kind::kUnsigned && token.number <= UINT32_MAX;
+}
+
+using Keys = std::vector<std::string>;
+
+// The message's key goes ahead of the record, so it is taken to be `expected`. If it is another, that is put right and
+// the entry fails.
+bool WriteEntry(Reader& in, LogWriter& out, Text tag, const Keys& message_keys, Keys::const_iterator& expected) {
+  const Token entry = in.Next();
+  uint64_t time;
+  if (entry.kind != Kind::kArray || entry.number != 2 || !ReadTime(in, time)) return false;
+  const Token record = in.Next();
+  if (record.kind != Kind::kMap) return false;
+
+  const Text message_key = expected == message_keys.end() ? Text() : Text(*expected);
+  auto found = message_keys.end();
+  const auto tag_for = [&](Text key) {
+    found = std::find(message_keys.begin(), found, key);
+    return message_key.data() && key == message_key ? kBody : kAttribute;
+  };
+  return out.Record({{}, {}, tag, message_key == "message" ? Text() : message_key}, time, 0, [&] {
+    return WriteAttributes(in, record.number, out, 0, tag_for) && std::exchange(expected, found) == found;
+  });
+}
+
+void TranscodeFluent(const Napi::CallbackInfo& info) {
+  const Text entries = TextOf(BytesOf(info[0]));
+  LogWriter out(BytesOf(info[1]), TimeOf(info[3]));
+  const std::string tag = info[4].As<Napi::String>();
+  const auto keys = info[5].As<Napi::Array>();
+  Keys message_keys;
+  for (uint32_t index = 0; index < keys.Length(); index++) message_keys.push_back(keys.Get(index).As<Napi::String>());
+
+  size_t read = 0;
+  for (auto expected = message_keys.cbegin(), tried = expected;; tried = expected) {
+    Reader in(entries.substr(read));
+    if (WriteEntry(in, out, tag, message_keys, expected))
+      read = entries.size() - in.left();
+    else if (expected == tried)
+      break;
+  }
+  Report(info[2], out.Close(read));
+}
+
+Napi::Value MessagePackLength(const Napi::CallbackInfo& info) {
+  const Text bytes = TextOf(BytesOf(info[0]));
+  Reader in(bytes);
+  return Napi::Number::New(info.Env(), in.Skip() ? static_cast<double>(bytes.size() - in.left()) : -1);
+}
+
+}  // namespace
+
+void ExportFluentTranscoder(Napi::Env env, Napi::Object exports) {
+  exports["transcodeFluent"] = Napi::Function::New<TranscodeFluent>(env);
+  exports["messagePackLength"] = Napi::Function::New<MessagePackLength>(env);
+}
+
+}  // namespace logjet

@@ -1,4 +1,5 @@
 // Turns the usual entries of Fluent's forward protocol into OTLP. It stops at any other, and leaves that to TypeScript.
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,17 +39,6 @@ class Reader {
     rest_.remove_prefix(1);
     const Token token = TokenFor(first);
     return is_cut_ ? Token{Kind::kBroken, 0} : token;
-  }
-
-  bool Skip() {
-    Reader ahead = *this;  // A local stays in registers.
-    for (uint64_t values = 1; values > 0; values--) {
-      const Token token = ahead.Next();
-      if (token.kind == Kind::kBroken) return false;
-      if (token.kind >= Kind::kArray) values += token.number << (token.kind == Kind::kMap);
-    }
-    *this = ahead;
-    return true;
   }
 
  private:
@@ -232,10 +222,46 @@ void TranscodeFluent(const Napi::CallbackInfo& info) {
   Report(info[2], out.Close(read));
 }
 
+// What a first byte says: the bytes and the values that follow it. With a width, a number that wide multiplies one of
+// them.
+struct Head {
+  uint8_t bytes, values, width;
+};
+
+constexpr auto kHeads = [] {
+  std::array<Head, 256> heads{};
+  const auto set = [&](size_t first, std::initializer_list<Head> row) {
+    for (const Head head : row) heads[first++] = head;
+  };
+  for (uint8_t size = 0; size < 32; size++) heads[0xa0 + size].bytes = size;
+  for (uint8_t size = 0; size < 16; size++) {
+    heads[0x80 + size].values = static_cast<uint8_t>(2 * size);
+    heads[0x90 + size].values = size;
+  }
+  set(0xc4, {{0, 0, 1}, {0, 0, 2}, {0, 0, 4}, {1, 0, 1}, {1, 0, 2}, {1, 0, 4}});
+  size_t first = 0xca;
+  for (const int size : {4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 2, 3, 5, 9, 17})
+    heads[first++].bytes = static_cast<uint8_t>(size);
+  set(0xd9, {{0, 0, 1}, {0, 0, 2}, {0, 0, 4}, {0, 1, 2}, {0, 1, 4}, {0, 2, 2}, {0, 2, 4}});
+  return heads;
+}();
+
+// By a table, since the branches of Reader::Next are hard to predict.
 Napi::Value MessagePackLength(const Napi::CallbackInfo& info) {
   const Text bytes = TextOf(BytesOf(info[0]));
-  Reader in(bytes);
-  return Napi::Number::New(info.Env(), in.Skip() ? static_cast<double>(bytes.size() - in.left()) : -1);
+  uint64_t at = 0, values = 1;
+  for (; values > 0 && at < bytes.size() && bytes[at] != '\xc1'; values--) {
+    const Head head = kHeads[static_cast<uint8_t>(bytes[at++])];
+    if (head.width == 0) {
+      at += head.bytes;
+      values += head.values;
+    } else {
+      const uint64_t size = BigEndian(bytes.substr(at, head.width));
+      at += head.width + (head.values ? 0 : head.bytes + size);
+      values += head.values * size;
+    }
+  }
+  return Napi::Number::New(info.Env(), values == 0 && at <= bytes.size() ? static_cast<double>(at) : -1);
 }
 
 }  // namespace

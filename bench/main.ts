@@ -7,6 +7,7 @@ import { fluentBit } from "./contenders/fluent-bit.ts";
 import { logjet } from "./contenders/logjet.ts";
 import { rsyslog } from "./contenders/rsyslog.ts";
 import { loadCorpus } from "./corpus.ts";
+import { fullSpoolTrial, wearTrial, wireTrial } from "./field-trials.ts";
 import { drainTrial, fleetTrial, latencyTrial } from "./replay-trials.ts";
 import { elasticsearchTrial, kafkaTrial } from "./sink-trials.ts";
 import { backlogTrial, diskTrial, type Figures, idleFilesTrial, lossTrial, relayTrial } from "./trial.ts";
@@ -54,6 +55,13 @@ const TRIALS: Trial[] = [
     run: (contender) => backlogTrial(contender, HTTP_BATCHES, corpus, megabytes * 1e6 * scale),
     solo: true,
   })),
+  { name: "Ingest into a full drop-oldest spool", run: () => fullSpoolTrial(corpus, 3_000_000 * scale), solo: true },
+  ...[1, 100, 10_000].map((rate) => ({
+    name: `Flash wear at ${rate} lines a second`,
+    run: () => wearTrial(corpus, rate, 125 * scale),
+    solo: true,
+  })),
+  { name: "Wire bytes at a line a second", run: () => wireTrial(corpus, 3), solo: true },
   { name: "Kafka sink", run: () => kafkaTrial(corpus, 500_000 * scale), solo: true },
   { name: "Elasticsearch sink", run: () => elasticsearchTrial(corpus, 500_000 * scale), solo: true },
   { name: "Drain over a 100 ms round trip", run: () => drainTrial(corpus, 100_000 * scale), solo: true },

@@ -110,6 +110,8 @@ export interface Sink {
 export interface SinkContext {
   log: Log;
   streamId: bigint;
+  /** For a sink that sends by other means than `http`: what it adds here counts toward its budget. */
+  traffic: { add(bytes: number): void };
 }
 
 export interface HttpDestination {

@@ -15,11 +15,11 @@ const CONNECTIONS = 4;
 /** One connection. `send` says whether the request was acknowledged. */
 type Open = (address: string) => Promise<{ send(body: Buffer): Promise<boolean>; close(): void }>;
 
-function requestsOf(corpus: Line[], perRequest: number): Buffer[] {
+function requestsOf(corpus: Line[], perRequest: number, errorEvery: number): Buffer[] {
   const records = corpus.map(({ file, number, text }, index) => ({
     body: text,
     timeUnixNano: `${1_741_083_330_000 + index * 137}000000`,
-    severityNumber: 9,
+    severityNumber: index % errorEvery === 1 ? 17 : 9,
     attributes: [
       ...attributes({ "log.file.name": file, "log.iostream": "stdout", site: "depot-4" }),
       { key: "log.line", value: { intValue: number } },
@@ -72,13 +72,13 @@ const openGrpc: Open = async (address) => {
   };
 };
 
-function otlpWork(name: string, input: string, open: Open, perRequest: number, records: number): Work {
+function otlpWork(name: string, input: string, open: Open, perRequest: number, records: number, errorEvery = 1): Work {
   return {
     name,
     input,
     records,
     async send({ listen }, corpus, total) {
-      const requests = requestsOf(corpus, perRequest);
+      const requests = requestsOf(corpus, perRequest, errorEvery);
       const checksums = requests.map((body) => countInto({ records: 0, checksum: 0 }, new ByteReader(body)).checksum);
       let next = 0;
       let checksum = 0;
@@ -100,3 +100,11 @@ function otlpWork(name: string, input: string, open: Open, perRequest: number, r
 export const HTTP_BATCHES = otlpWork("OTLP/HTTP, 100 a request", "otlp-http", openHttp, 100, 4_000_000);
 export const GRPC_BATCHES = otlpWork("OTLP/gRPC, 100 a request", "otlp-grpc", openGrpc, 100, 4_000_000);
 export const HTTP_SINGLES = otlpWork("OTLP/HTTP, 1 a request", "otlp-http", openHttp, 1, 100_000);
+export const HTTP_WITH_ERRORS = otlpWork(
+  "OTLP/HTTP, 100 a request, of which 1 is an error",
+  "otlp-http",
+  openHttp,
+  100,
+  4_000_000,
+  100,
+);

@@ -1,4 +1,5 @@
-import { startBridging } from "../daemon/bridge.ts";
+import { startBridge } from "../daemon/bridge.ts";
+import { identityOf } from "../daemon/control.ts";
 import { runUntilSignalled } from "../daemon/lifetime.ts";
 import { address } from "../options/values.ts";
 import { UsageError } from "../system/errors.ts";
@@ -13,6 +14,11 @@ export const bridge: Command = {
     const config = args.config("bridge");
     if (!given && !config.link.upstream.replay) throw new UsageError("bridge needs --source or upstream.replay");
     const source = given && { address: given, name: undefined, serverName: undefined };
-    await runUntilSignalled(config.log, (platform) => startBridging(config, source, platform));
+    await runUntilSignalled({
+      config,
+      load: () => args.load("bridge"),
+      identity: () => identityOf(config, "bridge"),
+      start: (first, platform) => startBridge(first, source, platform),
+    });
   },
 };

@@ -87,7 +87,7 @@ function eventsOf({ payload, time, flaw, refusal }: StoredRecord): Event[] {
   const events = flaw === undefined ? [...decodeLogs(payload)] : [];
   for (const event of events) {
     event.observedTime ||= time;
-    if (refusal !== undefined) event.fields.set("logjet.refused", refusal);
+    if (refusal !== undefined) event.fields.set("logjet.refused", refusal.reason);
   }
   return events;
 }

@@ -28,12 +28,15 @@ export class Arguments {
   readonly operands: string[];
   /** Loaded on first use, so that a broken configuration does not stop a command that needs none. */
   readonly config: (purpose?: Purpose) => Config;
+  /** Reads it anew. */
+  readonly load: (purpose: Purpose) => Config;
   readonly #values: Record<string, unknown>;
 
   constructor(values: Record<string, unknown>, operands: string[], loadConfig: (purpose: Purpose) => Config) {
     let loaded: Config | undefined;
     this.#values = values;
     this.operands = operands;
+    this.load = loadConfig;
     this.config = (purpose = "look") => {
       if (loaded) return loaded;
       loaded = loadConfig(purpose);

@@ -7,9 +7,11 @@ import { forget } from "./forget.ts";
 import { importCommand } from "./import.ts";
 import { inspect } from "./inspect.ts";
 import { prune } from "./prune.ts";
+import { reload } from "./reload.ts";
 import { replay } from "./replay.ts";
 import { segments } from "./segments.ts";
 import { serve } from "./serve.ts";
+import { status } from "./status.ts";
 import { tryCommand } from "./try.ts";
 
 export const DEFAULT_COMMAND: Command = serve;
@@ -17,6 +19,8 @@ export const DEFAULT_COMMAND: Command = serve;
 export const COMMANDS: Command[] = [
   serve,
   bridge,
+  status,
+  reload,
   check,
   tryCommand,
   importCommand,

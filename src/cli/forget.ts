@@ -1,7 +1,6 @@
 import { describePending } from "../store/position.ts";
-import { READER_NAME, Readers } from "../store/readers.ts";
-import { recover } from "../store/recovery.ts";
-import { Spool } from "../store/spool.ts";
+import { READER_NAME } from "../store/position-file.ts";
+import { snapshotOf } from "../store/snapshot.ts";
 import { Failure, UsageError } from "../system/errors.ts";
 import { diskFiles } from "../system/files.ts";
 import { stderrLog } from "../system/log.ts";
@@ -20,10 +19,7 @@ export const forget: Command = {
       throw new UsageError(`sink "${name}" is still configured; remove it first`);
 
     // Only this sink's own file is written, so it is safe beside a running daemon, which watches that file.
-    const spool = new Spool(diskFiles, file, stderrLog);
-    const { stream, head, positions } = recover(spool);
-    const identity = { id: stream.foundId ?? stream.id, foundId: stream.foundId, head };
-    const readers = new Readers(spool, identity, positions, stderrLog, () => {});
+    const { readers } = snapshotOf(diskFiles, file, stderrLog);
     const position = readers.get(name);
     if (!position) throw new Failure(`nothing is held for a sink "${name}" in ${file.directory}`);
     const pending = describePending(position);

@@ -17,6 +17,7 @@ import { SpoolCursor } from "../store/spool-cursor.ts";
 import { Failure, messageOf } from "../system/errors.ts";
 import { logAbout, stderrLog } from "../system/log.ts";
 import { counted } from "../system/text.ts";
+import { Traffic } from "../system/traffic.ts";
 import type { Arguments, Command } from "./command.ts";
 import { print } from "./output.ts";
 import { showProgress } from "./progress.ts";
@@ -73,7 +74,7 @@ function destinationsFrom(args: Arguments): SinkConfig[] {
 /** Returns whether it got to the end. */
 async function send(spool: Spool, head: Head, config: SinkConfig, position: Position): Promise<boolean> {
   const log = logAbout(config.name, stderrLog);
-  const sink = await config.create({ log, streamId: BigInt(spool.id ?? 0) });
+  const sink = await config.create({ log, traffic: new Traffic(), streamId: BigInt(spool.id ?? 0) });
   const setAside: SetAside = async (records, refusal) => {
     log.warn(`${describeSetback(refusal)}; refused ${describeItems(records)} at seq=${records[0]?.seq}`);
   };

@@ -1,5 +1,6 @@
+import { identityOf } from "../daemon/control.ts";
 import { runUntilSignalled } from "../daemon/lifetime.ts";
-import { startServing } from "../daemon/serve.ts";
+import { Server } from "../daemon/serve.ts";
 import type { Command } from "./command.ts";
 
 export const serve: Command = {
@@ -8,6 +9,11 @@ export const serve: Command = {
   impliedUrl: "",
   async run(args) {
     const config = args.config("serve");
-    await runUntilSignalled(config.log, (platform) => startServing(config, platform));
+    await runUntilSignalled({
+      config,
+      load: () => args.load("serve"),
+      identity: () => identityOf(config, "serve"),
+      start: Server.start,
+    });
   },
 };

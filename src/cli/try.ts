@@ -7,7 +7,7 @@ import type { Destination } from "../ingest/channel.ts";
 import { Filters } from "../ingest/filters.ts";
 import { readsText, TEXT_OPTIONS, type TextOptions, TextReader } from "../inputs/text/reader.ts";
 import { pump } from "../inputs/text/run.ts";
-import { validate } from "../options/schema.ts";
+import { defaultsOf } from "../options/schema.ts";
 import { section } from "../options/section.ts";
 import { text } from "../options/values.ts";
 import { UsageError } from "../system/errors.ts";
@@ -38,6 +38,7 @@ export const tryCommand: Command = {
       await createStages([...(input?.filters ?? []), ...config.filters], environment, stderrLog),
       { wallMs: Date.now },
       stderrLog,
+      { filtered() {}, activity: { unparsed: 0, untimed: 0 } },
     );
     const [file = "-"] = args.operands;
     const stream = new TextReader(
@@ -51,7 +52,7 @@ export const tryCommand: Command = {
   },
 };
 
-const plainLines = (): TextOptions => (validate(section(TEXT_OPTIONS), new Map()) as { value: TextOptions }).value;
+const plainLines = (): TextOptions => defaultsOf(section(TEXT_OPTIONS));
 
 function chosenInput(args: Arguments): InputConfig | undefined {
   const name = args.get("input", text);

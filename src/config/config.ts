@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { SinkType } from "../delivery/sink.ts";
 import type { AdmissionOptions } from "../ingest/admission.ts";
@@ -17,11 +17,14 @@ import {
   withDefault,
 } from "../options/schema.ts";
 import { section, UNKNOWN_KEY } from "../options/section.ts";
-import { choice, path, readText, text } from "../options/values.ts";
+import { choice, flag, path, readText, text } from "../options/values.ts";
+import { PARSERS } from "../parsers/index.ts";
 import type { ReplayOptions } from "../replay/listener.ts";
 import type { MemoryStoreOptions } from "../store/memory-store.ts";
 import type { LogOptions } from "../system/daemon-log.ts";
 import { UsageError } from "../system/errors.ts";
+import { diskFiles } from "../system/files.ts";
+import { ADMIN_KEYS, ADMIN_RULES, type AdminOptions } from "./admin-keys.ts";
 import {
   COLLECTOR_KEYS,
   COMMON_SINK_OPTIONS,
@@ -44,6 +47,7 @@ import { LOG_KEYS } from "./log-keys.ts";
 import { reportNameClashes } from "./names.ts";
 import { LINK_KEYS, type LinkOptions, linkRules, replayOptions } from "./replay-keys.ts";
 import { BUFFER_KEYS, bufferOptions, FILE_KEYS, type FileConfig, fileConfig, STORAGE_RULES } from "./storage-keys.ts";
+import { type Written, writtenIn } from "./written.ts";
 
 export const DEFAULT_CONFIG_PATH = "/etc/logjet.conf";
 
@@ -52,6 +56,8 @@ export interface Components {
   filters: readonly FilterType[];
   sinks: readonly SinkType[];
   parsers: ReadonlyMap<string, unknown>;
+  /** The text of each extension, and the names of what they added. */
+  extensions: { sources: readonly string[]; names: readonly string[] };
   /** With those of one more extension. Throws `Invalid`. */
   extendedBy(extension: string): Components;
 }
@@ -69,6 +75,15 @@ export interface ConfigSource {
 export type Purpose = "serve" | "bridge" | "check" | "try" | "look";
 
 export interface Config {
+  /** Of its file, which need not exist. */
+  path: string;
+  written: Written;
+  /** Of the extensions and the pattern files. */
+  revision: string;
+  /** What a reload cannot change, by key. */
+  fixed: Record<string, unknown>;
+  admin: AdminOptions;
+  repairsClock: boolean;
   /** Set under `output: buffer`. */
   buffer: MemoryStoreOptions | undefined;
   /** Also where a quarantine goes, whatever the output. */
@@ -106,11 +121,20 @@ export function configSchema({ inputs, filters, sinks }: Components, role: Purpo
     sinks: optional(listOf(entryOfAny(sinks, COMMON_SINK_OPTIONS)), "Where `serve` delivers. Each gets every record."),
     extensions: optional(listOf(path), "JavaScript files that add types of their own."),
     log: LOG_KEYS,
+    admin: ADMIN_KEYS,
+    clock: {
+      repair: withDefault(
+        flag,
+        true,
+        "Once the clock has stepped, the log times that it got wrong are sent corrected.",
+      ),
+    },
     ...LINK_KEYS,
     collector: COLLECTOR_KEYS,
   };
   return section<typeof keys>(keys, [
     ...STORAGE_RULES,
+    ...ADMIN_RULES,
     ...ingestRules(role === "serve"),
     ...linkRules(role),
     ...collectorRules(role === "bridge"),
@@ -174,22 +198,45 @@ function resolve(values: ValueOf<ReturnType<typeof configSchema>>, document: Doc
   const hasPipeline = document.has("inputs") || document.has("sinks");
   const usesFiles = output ? output === "file" : (hasPipeline || document.has("file")) && !document.has("buffer");
   const hasListener = !inputs || document.has("ingest.protocol") || document.has("ingest.listen");
-  const spool = fileConfig(file, hasPipeline);
+  const spool = fileConfig(file, hasPipeline, ingest.prioritySeverityAtLeast);
   const ownFiles = [
     ...(usesFiles ? [join(spool.directory, spool.name)] : []),
     ...(values.log.file ? [values.log.file] : []),
     ...(sinks ?? []).flatMap(({ writes }) => writes),
   ];
   const pluginInputs = (inputs ?? []).filter(({ type }) => type === "plugin");
+  const written = writtenIn(document.root);
+  const { sources, names } = components.extensions;
+  const revision = JSON.stringify([sources, patterns.dirs.flatMap(versionsIn)]);
+  const revisionOf = ({ type, parse }: { type?: string; parse?: string }): string =>
+    !names.includes(String(type)) && (!parse || PARSERS.has(parse)) ? "" : revision;
+  const stored = usesFiles
+    ? { "file.path": spool.directory, "file.name": spool.name, "file.fsync": spool.fsync, "file.sync-ms": spool.syncMs }
+    : { buffer: written("buffer") };
+  for (const [index, { common }] of (sinks ?? []).entries()) {
+    if (!usesFiles && (common.budget.daily ?? common.budget.monthly))
+      document.report(`sinks.${index}.budget`, "a quota is kept in the spool, so it needs output: file");
+  }
   return {
+    path: document.source,
+    written,
+    revision,
+    fixed: { output: usesFiles, ...stored },
+    admin: values.admin,
+    repairsClock: values.clock.repair,
     buffer: usesFiles ? undefined : bufferOptions(buffer),
     file: spool,
     log: values.log,
     filters,
     environment: { patternDirs: patterns.dirs, parsers: components.parsers, ownFiles },
     admission: { limits: ingest, maxInflightBytes: ingest.maxInflightBytes, resource },
-    inputs: [...(hasListener ? [ingestListener(ingest, components.inputs)] : []), ...inputConfigs(inputs ?? [])],
-    sinks: (sinks ?? []).map((entry) => sinkConfig(entry, ingest.prioritySeverityAtLeast)),
+    inputs: [
+      ...(hasListener ? [ingestListener(ingest, components.inputs, written)] : []),
+      ...inputConfigs(inputs ?? [], written, revisionOf),
+    ],
+    sinks: (sinks ?? []).map((entry, index) =>
+      sinkConfig(entry, ingest.prioritySeverityAtLeast, written(`sinks.${index}`) + revisionOf(entry)),
+    ),
     replay: replayOptions(values, hasPipeline),
     link: values,
     isFleet: document.has("upstream.replay.0"),
@@ -204,6 +251,10 @@ function resolve(values: ValueOf<ReturnType<typeof configSchema>>, document: Doc
     ],
     pluginChoices: [ingest, ...pluginInputs.map(({ options }) => options as PluginChoice)],
   };
+}
+
+function versionsIn(directory: string): string[] {
+  return diskFiles.list(directory).map((name) => `${join(directory, name)} ${statSync(join(directory, name)).mtimeMs}`);
 }
 
 function readDocument({ path, overrides, additions }: ConfigSource): Document {

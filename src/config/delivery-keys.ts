@@ -1,3 +1,4 @@
+import type { BudgetLimits } from "../delivery/budget.ts";
 import type { Sink, SinkContext } from "../delivery/sink.ts";
 import type { Condition } from "../event/condition.ts";
 import { condition } from "../event/options.ts";
@@ -14,7 +15,7 @@ import { componentName } from "./names.ts";
 const DEFAULT_BATCH_BYTES = 512 * KIB;
 const NO_LIMIT = Number.POSITIVE_INFINITY;
 
-export const COMMON_SINK_OPTIONS = {
+const DESTINATION_OPTIONS = {
   name: optional(componentName, "Keeps its position in the spool. A new name starts at the oldest record.", "its type"),
   when: optional(condition, "It gets only the log records for which this holds, and no metrics or traces."),
   batch: {
@@ -27,8 +28,29 @@ export const COMMON_SINK_OPTIONS = {
   },
 };
 
+const quota = size("KiB", KIB);
+
+export const COMMON_SINK_OPTIONS = {
+  ...DESTINATION_OPTIONS,
+  budget: {
+    rate: optional(size("KiB", 1), "Sent in a second, on average."),
+    daily: optional(quota, "Sent in a day, from midnight UTC, retries included. Once it is spent, records are held."),
+    monthly: optional(quota, "The same for a calendar month."),
+  },
+  "wait-for-clock": withDefault(
+    duration(),
+    0,
+    "After start-up, it sends nothing until the clock is set, or this has passed.",
+  ),
+};
+
 export interface SinkConfig {
   name: string;
+  type: string;
+  /** A reload starts it anew if this has changed. */
+  written?: string;
+  budget?: BudgetLimits;
+  waitForClockMs?: number;
   delivery: {
     waitMs: number;
     maxBytes: number;
@@ -42,17 +64,22 @@ export interface SinkConfig {
 type Entry = Configured<SinkContext, Sink, OptionsOf<typeof COMMON_SINK_OPTIONS>>;
 
 export function sinkConfig(
-  { type, common: { name = type, batch, when }, create }: Entry,
+  { type, common: { name = type, batch, when, budget, waitForClock }, create }: Entry,
   urgentSeverity: number,
+  written: string,
 ): SinkConfig {
   return {
     name,
+    type,
+    written: written + urgentSeverity,
+    budget: isGiven(budget) ? budget : undefined,
+    waitForClockMs: waitForClock,
     delivery: { waitMs: batch.wait, maxBytes: batch.maxBytes, maxRecords: NO_LIMIT, urgentSeverity, when },
     create,
   };
 }
 
-const collectorMapOptions = { ...COMMON_SINK_OPTIONS, ...otlp.options };
+const collectorMapOptions = { ...DESTINATION_OPTIONS, ...otlp.options };
 const collectorMap = section<typeof collectorMapOptions>(collectorMapOptions, otlp.rules);
 type CollectorEntry = URL | OptionsOf<typeof collectorMapOptions>;
 
@@ -65,7 +92,7 @@ export const COLLECTOR_KEYS = {
     nonEmpty(listOf(collectorEntry)),
     "http://127.0.0.1:4318/v1/logs",
     "`http`, `https`, `grpc`, `grpcs` or bare `host:port`. Logs go to the path as written, and the other signals to its " +
-      "siblings. A map takes every option of the `otlp` sink.",
+      "siblings. A map takes every option of the `otlp` sink but `budget` and `wait-for-clock`.",
   ),
   "timeout-ms": withDefault(duration(1), 10_000, "Time without progress, not time for the whole request."),
   "batch-size": optional(count(1), "At most this many records are merged into a request."),
@@ -115,6 +142,7 @@ const PLAIN_ENTRY = {
   tokenFile: undefined,
   username: undefined,
   passwordFile: undefined,
+  proxy: undefined,
 };
 
 /** The destinations of `collector.url`, or else of `entries`, as sinks. What a map does not state is the shared key's. */
@@ -126,6 +154,7 @@ export function collectorConfigs(collector: CollectorOptions, entries: Collector
     const waitMs = own.batch.wait || collector.batchTimeoutMs;
     return {
       name: collectorName(entry, index),
+      type: otlp.type,
       delivery: {
         waitMs,
         maxBytes: own.batch.maxBytes,
@@ -133,7 +162,8 @@ export function collectorConfigs(collector: CollectorOptions, entries: Collector
         urgentSeverity: NO_LIMIT,
         when: own.when,
       },
-      create: () => createOtlpSink(options, entry instanceof URL ? pathsBeside(entry) : pathsUnder(entry.url)),
+      create: ({ traffic }) =>
+        createOtlpSink(options, entry instanceof URL ? pathsBeside(entry) : pathsUnder(entry.url), traffic),
     };
   });
 }

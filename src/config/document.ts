@@ -33,7 +33,7 @@ interface Parsed {
 /** A configuration as plain maps, lists and scalars, with the place where each key was written. */
 export class Document {
   root = new Map<string, unknown>();
-  readonly #source: string;
+  readonly source: string;
   readonly #problems: { place: Place; path: string | undefined; message: string }[] = [];
   /** By dotted path, which is the same for the flat and the nested spelling. */
   readonly #places = new Map<string, Place>();
@@ -41,7 +41,7 @@ export class Document {
 
   /** Throws at once if the text is not YAML at all, since its keys could then mean anything. */
   constructor(source: string, text: string) {
-    this.#source = source;
+    this.source = source;
     const start = { source, line: 1, column: 1 };
     if (text.includes("\0")) this.#fail(start, "this is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
     if (text.length > MAX_LENGTH) this.#fail(start, "the file is larger than 1 MiB");
@@ -103,7 +103,7 @@ export class Document {
     let holder = path;
     while (holder && !this.#places.has(holder)) holder = holder.replace(/\.?[^.]*$/, "");
     this.#problems.push({
-      place: this.#places.get(holder) ?? { source: this.#source, line: 1, column: 1 },
+      place: this.#places.get(holder) ?? { source: this.source, line: 1, column: 1 },
       path,
       message,
     });

@@ -9,6 +9,7 @@ import { SERVER_TLS_OPTIONS, tlsRules } from "../options/tls.ts";
 import { address, choice, flag, MIB, size } from "../options/values.ts";
 import { type FilterConfig, filterList } from "./filter-keys.ts";
 import { componentName } from "./names.ts";
+import type { Written } from "./written.ts";
 
 export const INGEST_KEYS = {
   protocol: withDefault(
@@ -57,9 +58,15 @@ export interface InputConfig extends Configured<InputContext, Input, Partial<Lim
   filters: FilterConfig[];
   /** Where the file gives it, for a problem that only `check` finds. */
   key: string;
+  /** A reload starts it anew if this has changed. Its filters and its limits change under it. */
+  written: string;
 }
 
-export function inputConfigs(entries: Configured<InputContext, Input, Common>[]): InputConfig[] {
+export function inputConfigs(
+  entries: Configured<InputContext, Input, Common>[],
+  written: Written,
+  revisionOf: (entry: object) => string,
+): InputConfig[] {
   const taken = new Set(entries.map(({ common }) => common.name));
   const freeName = (type: string): string => {
     let name = type;
@@ -72,16 +79,18 @@ export function inputConfigs(entries: Configured<InputContext, Input, Common>[])
     name: entry.common.name ?? freeName(entry.type),
     filters: entry.common.filters,
     key: `inputs.${index}`,
+    written: written(`inputs.${index}`, ["filters", ...Object.keys(OWN_LIMIT_OPTIONS)]) + revisionOf(entry.options),
   }));
 }
 
 /** The listener of the `ingest.*` keys, as an input like any other. */
-export function ingestListener(ingest: IngestOptions, types: readonly InputType[]): InputConfig {
+export function ingestListener(ingest: IngestOptions, types: readonly InputType[], written: Written): InputConfig {
   const type = types.find((each) => each.type === ingest.protocol) as InputType;
   return {
     ...configured(type, { ...ingest, tls: ingest.tlsEnable ? ingest : {} }, {}),
     name: "ingest",
     filters: [],
     key: "ingest.protocol",
+    written: written("ingest", ["max-inflight-bytes", ...Object.keys(LIMIT_OPTIONS)]),
   };
 }

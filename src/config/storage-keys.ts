@@ -62,7 +62,7 @@ export const FILE_KEYS = {
   ),
   "on-full": optional(
     choice(["block", "drop-oldest"]),
-    "`block`: refuse new records retryably. `drop-oldest`: make room, and count the loss.",
+    "`block`: refuse new records retryably. `drop-oldest`: make room, errors last, and count the loss.",
     "block",
   ),
   "keep-delivered": withDefault(
@@ -91,7 +91,11 @@ export interface FileConfig extends FileStoreOptions {
   maxQuarantine: number;
 }
 
-export function fileConfig(file: OptionsOf<typeof FILE_KEYS>, hasPipeline: boolean): FileConfig {
+export function fileConfig(
+  file: OptionsOf<typeof FILE_KEYS>,
+  hasPipeline: boolean,
+  protectedSeverity: number,
+): FileConfig {
   // The original takes caps too small to hold even our state files. The segments then keep to it, and those come on top.
   const maxTotal =
     file.maxBytes === undefined
@@ -102,6 +106,7 @@ export function fileConfig(file: OptionsOf<typeof FILE_KEYS>, hasPipeline: boole
   return {
     ...file,
     maxTotal,
+    protectedSeverity,
     onFull: file.onFull ?? (file.maxBytes === undefined ? "block" : "drop-oldest"),
     directory: file.path ?? (hasPipeline ? stateDirectory() : "."),
     segmentBytes: file.size ?? 100 * KIB,
@@ -112,7 +117,7 @@ export function fileConfig(file: OptionsOf<typeof FILE_KEYS>, hasPipeline: boole
 }
 
 function capAround(segmentBytes: number): number {
-  return Math.min(SMALLEST_CAP, ((Math.max(segmentBytes, 8 * KIB) + 24 * KIB) * 8) / 7);
+  return Math.min(SMALLEST_CAP, ((Math.max(segmentBytes, 8 * KIB) + 32 * KIB) * 8) / 7);
 }
 
 function stateDirectory(): string {

@@ -8,9 +8,11 @@ import { BridgeState } from "../replay/bridge-state.ts";
 import { Upstream, type UpstreamOptions } from "../replay/upstream.ts";
 import { Quarantine } from "../store/quarantine.ts";
 import { formatAddress } from "../system/address.ts";
+import { Failure } from "../system/errors.ts";
 import { logAbout } from "../system/log.ts";
 import { TlsClient } from "../system/tls.ts";
-import { Parts, type Platform, type Running } from "./lifetime.ts";
+import { Traffic } from "../system/traffic.ts";
+import { type Daemon, type Platform, Replaceable, type Running } from "./lifetime.ts";
 
 /** What the queues of all upstreams hold together, and the most for any one. */
 const QUEUE_BYTES = { all: 16 * MIB, each: MIB };
@@ -18,11 +20,34 @@ const QUEUE_BYTES = { all: 16 * MIB, each: MIB };
 /** As many as a listener sends a draining client before it waits. */
 const QUEUE_RECORDS = 4096;
 
-/** Without `source`, it reads every listener of `upstream.replay`. */
-export function startBridging(
+/** Without `source`, it reads every listener of `upstream.replay`. A reload reconnects, since the upstreams keep what is not forwarded. */
+export async function startBridge(
+  first: Config,
+  source: UpstreamEntry | undefined,
+  platform: Platform,
+): Promise<Daemon> {
+  const links = new Replaceable();
+  const states = new Map<string, BridgeState>();
+  let current = first;
+  const run = (config: Config): Promise<void> =>
+    links.become(config.written(""), () => startLinks(config, source, states, platform));
+  await run(first);
+  return {
+    async reload(config) {
+      if (!source && !config.link.upstream.replay) throw new Failure("bridge needs upstream.replay");
+      await run(config).catch((error) => run(current).then(() => Promise.reject(error)));
+      current = config;
+    },
+    stop: () => links.stop(),
+  };
+}
+
+/** `states` outlive it, so that a bridge with no state file does not start over. */
+async function startLinks(
   config: Config,
   source: UpstreamEntry | undefined,
-  { files, log }: Platform,
+  states: Map<string, BridgeState>,
+  { files, clock, log }: Platform,
 ): Promise<Running> {
   const { upstream, tls, backpressure } = config.link;
   const entries = source ? [source] : (upstream.replay ?? []);
@@ -37,37 +62,44 @@ export function startBridging(
   const collector =
     backpressure.enabled && backpressure.mode === "block" ? { ...config.collector, timeoutMs: 0 } : config.collector;
 
-  return Parts.start(log, async (parts) => {
-    const upstreams = parts.stage();
-    const deliveries: Delivery[] = [];
-    parts.stage({ stop: async () => void (await Promise.all(deliveries.map((delivery) => delivery.stop()))) });
-    const quarantine = new Quarantine({ files, location: config.file, maxBytes: config.file.maxQuarantine, log });
-    for (const { name, delivery, create } of collectorConfigs(collector)) {
-      const sinkLog = logAbout(name, log);
-      const setAside = intoQuarantine(quarantine, name, sinkLog);
-      deliveries.push(
-        new Delivery(await create({ log: sinkLog, streamId: 0n }), { ...delivery, paceMs: 0, setAside, log: sinkLog }),
-      );
-    }
+  const quarantine = new Quarantine({ files, location: config.file, maxBytes: () => config.file.maxQuarantine, log });
+  const deliveries: Delivery[] = [];
+  for (const { name, delivery, create } of collectorConfigs(collector)) {
+    const sinkLog = logAbout(name, log);
+    const sink = await create({ log: sinkLog, streamId: 0n, traffic: new Traffic() });
+    const setAside = intoQuarantine(quarantine, name, sinkLog, clock);
+    deliveries.push(new Delivery(sink, { ...delivery, paceMs: 0, setAside, log: sinkLog }));
+  }
 
-    const sharedTls = tls.enable ? new TlsClient(tls) : undefined;
-    for (const entry of entries) {
-      const upstreamLog = logAbout(`upstream ${entry.name ?? formatAddress(entry.address)}`, log);
-      const suffix = config.isFleet && !source ? `.${upstreamName(entry)}` : "";
-      const state = new BridgeState(files, upstream.stateFile && upstream.stateFile + suffix, upstreamLog);
-      const endpoint = {
-        ...entry.address,
-        tls: sharedTls?.expecting(entry.serverName),
-        timeoutMs: upstream.connectTimeoutMs,
-      };
-      const options = {
-        endpoint,
-        drain: upstream.mode === "drain",
-        retryMs: upstream.retryMs,
-        queue,
-        resource: config.admission.resource,
-      };
-      upstreams.push(new Upstream(options, state, deliveries, upstreamLog));
-    }
+  const sharedTls = tls.enable ? new TlsClient(tls) : undefined;
+  const plans = entries.map((entry) => {
+    const upstreamLog = logAbout(`upstream ${entry.name ?? formatAddress(entry.address)}`, log);
+    const path =
+      upstream.stateFile && upstream.stateFile + (config.isFleet && !source ? `.${upstreamName(entry)}` : "");
+    const key = `${path} ${formatAddress(entry.address)}`;
+    const state = (!path && states.get(key)) || new BridgeState(files, path, upstreamLog);
+    states.set(key, state);
+    const endpoint = {
+      ...entry.address,
+      tls: sharedTls?.expecting(entry.serverName),
+      timeoutMs: upstream.connectTimeoutMs,
+    };
+    const options = {
+      endpoint,
+      drain: upstream.mode === "drain",
+      retryMs: upstream.retryMs,
+      queue,
+      resource: config.admission.resource,
+    };
+    return { options, state, upstreamLog };
   });
+  const upstreams = plans.map(
+    ({ options, state, upstreamLog }) => new Upstream(options, state, deliveries, upstreamLog),
+  );
+  return {
+    async stop() {
+      await Promise.all(deliveries.map((delivery) => delivery.stop()));
+      await Promise.all(upstreams.map((each) => each.stop()));
+    },
+  };
 }

@@ -18,4 +18,5 @@ export const BUILT_IN = componentsOf({
   filters: FILTER_TYPES,
   sinks: SINK_TYPES,
   parsers: new Map(),
+  extensions: { sources: [], names: [] },
 });

@@ -1,10 +1,14 @@
+import type { Config } from "../config/config.ts";
 import { type Clock, systemClock } from "../system/clock.ts";
-import { DaemonLog, type LogOptions } from "../system/daemon-log.ts";
+import { DaemonLog } from "../system/daemon-log.ts";
 import { messageOf } from "../system/errors.ts";
 import { diskFiles, type Files } from "../system/files.ts";
-import { type Log, Tallied } from "../system/log.ts";
+import { Tallied } from "../system/log.ts";
 import { shedStartUpMemory } from "../system/runtime-tuning.ts";
-import { notifyServiceManager } from "../system/service-manager.ts";
+import { feedWatchdog, notifyServiceManager } from "../system/service-manager.ts";
+import { Turns } from "../system/waiting.ts";
+import { type ReloadResult, serveControl } from "./control.ts";
+import type { Status } from "./status.ts";
 
 /** What a daemon stands on. Tests bring their own. */
 export interface Platform {
@@ -14,65 +18,89 @@ export interface Platform {
 }
 
 export interface Running {
-  /** Resolves if it has nothing left to do. */
-  ended?: Promise<void>;
   stop(): Promise<void>;
 }
 
-/** The parts that have been started. They stop in the reverse order, and those of one stage together. */
-export class Parts implements Running {
-  ended: Promise<void> | undefined;
-  readonly #stages: Running[][] = [];
-  readonly #log: Log;
+export interface Daemon extends Running {
+  /** Resolves if it has nothing left to do. */
+  ended?: Promise<void>;
+  /** If it throws, the old configuration runs on. */
+  reload(config: Config): Promise<void>;
+  status?(): Status;
+}
 
-  /** If `start` fails halfway, what it had started is stopped. */
-  static async start(log: Log, start: (parts: Parts) => Promise<void>): Promise<Running> {
-    const parts = new Parts(log);
-    try {
-      await start(parts);
-      return parts;
-    } catch (error) {
-      await parts.stop();
-      throw error;
-    }
-  }
+/** A part that is started anew when what describes it changes. */
+export class Replaceable implements Running {
+  #description: string | undefined;
+  #part: Running | undefined;
 
-  private constructor(log: Log) {
-    this.#log = log;
-  }
-
-  /** A list to put the next stage's parts in. */
-  stage(...first: Running[]): Running[] {
-    this.#stages.push(first);
-    return first;
+  /** With no description there is to be none. */
+  async become(description: string | undefined, start: () => Promise<Running> | undefined): Promise<void> {
+    if (description === this.#description) return;
+    await this.stop();
+    this.#part = description === undefined ? undefined : await start();
+    this.#description = description;
   }
 
   async stop(): Promise<void> {
-    const report = (error: unknown): void => this.#log.error(`while stopping: ${messageOf(error)}`);
-    for (const stage of this.#stages.splice(0).reverse())
-      await Promise.all(stage.map((part) => part.stop().catch(report)));
+    const part = this.#part;
+    [this.#part, this.#description] = [undefined, undefined];
+    await part?.stop();
   }
 }
 
+export interface Life {
+  config: Config;
+  /** Reads the configuration again. */
+  load(): Config;
+  /** Which control socket is its own. */
+  identity(): string;
+  start(config: Config, platform: Platform): Promise<Daemon>;
+}
+
 /** Runs until SIGTERM or SIGINT, including one that comes during start-up. */
-export async function runUntilSignalled(
-  logging: LogOptions,
-  start: (platform: Platform) => Promise<Running>,
-): Promise<void> {
-  const log = new DaemonLog(logging);
+export async function runUntilSignalled({ config, load, identity, start }: Life): Promise<void> {
+  const log = new DaemonLog(config.log);
   const signalled = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
-  // On the first Node would open its debugger, and on the others stop without saving.
-  for (const signal of ["SIGUSR1", "SIGUSR2", "SIGHUP"]) process.on(signal, () => {});
-  const running = await start({ files: diskFiles, clock: systemClock(), log });
+  // On the first Node would open its debugger, and on the other stop without saving.
+  for (const signal of ["SIGUSR1", "SIGUSR2"]) process.on(signal, () => {});
+
+  const turns = new Turns();
+  const starting = turns.run(() => start(config, { files: diskFiles, clock: systemClock(), log }));
+  let isStopping = false;
+  const reload = (): Promise<ReloadResult> =>
+    turns.run(async () => (isStopping ? { problems: ["it is stopping"] } : reloaded(await starting, load, log)));
+  process.on("SIGHUP", () => void reload().catch(() => {}));
+
+  const daemon = await starting;
+  const control = await serveControl(identity(), { reload, status: () => daemon.status?.() }, log);
   shedStartUpMemory();
-  // Signal handlers alone would not keep the process alive.
-  const keepAlive = setInterval(() => {}, 2 ** 31 - 1);
+  // Signal handlers alone would not keep the process alive, and this timer does.
+  const watchdog = feedWatchdog();
   log.ready();
   notifyServiceManager("READY=1");
-  await Promise.race([signalled, running.ended ?? signalled]);
+
+  await Promise.race([signalled, daemon.ended ?? signalled]);
+  isStopping = true;
   notifyServiceManager("STOPPING=1");
-  await running.stop();
-  clearInterval(keepAlive);
+  await turns.run(() => daemon.stop());
+  control?.close();
+  clearInterval(watchdog);
   Tallied.flushAll();
   log.info("stopped");
+}
+
+async function reloaded(daemon: Daemon, load: () => Config, log: DaemonLog): Promise<ReloadResult> {
+  try {
+    const config = load();
+    await daemon.reload(config);
+    log.options = config.log;
+    log.info("reloaded");
+    return { problems: [] };
+  } catch (error) {
+    const problems = messageOf(error).split("\n");
+    for (const problem of problems) log.error(problem);
+    log.error("not reloaded; the old configuration runs on");
+    return { problems };
+  }
 }

@@ -1,9 +1,12 @@
 import { setMaxListeners } from "node:events";
 import type { Condition } from "../event/condition.ts";
+import { SinkActivity } from "../ledger/activity.ts";
 import { bySignal, type Signal } from "../otlp/signal.ts";
 import { type Log, Trouble } from "../system/log.ts";
-import { atMost, Places } from "../system/waiting.ts";
-import type { Destination } from "./courier.ts";
+import { atMost, Places, sleep } from "../system/waiting.ts";
+import type { Budget } from "./budget.ts";
+import type { Repair } from "./clock-repair.ts";
+import type { Destination, Hold } from "./courier.ts";
 import { type Batching, Lane } from "./lane.ts";
 import { SelectingSource } from "./selecting-source.ts";
 import type { SetAside } from "./sieve.ts";
@@ -14,6 +17,7 @@ import type { Source } from "./source.ts";
 const GRACE_MS = 1000;
 
 const MAX_REQUESTS = 8;
+const LOOK_MS = 500;
 
 export interface DeliveryOptions extends Batching {
   maxBytes: number;
@@ -23,10 +27,17 @@ export interface DeliveryOptions extends Batching {
   when?: Condition;
   /** Setbacks in a row after which to give up. A daemon never does. */
   patience?: number;
+  budget?: Budget;
+  repair?: Repair;
+}
+
+export function signalsOf(sink: Sink, when: Condition | undefined): Signal[] {
+  return [...new Set(sink.signals)].filter((signal) => signal === "logs" || !when);
 }
 
 /** Delivery to one sink: a lane for each signal, so that one which is refused holds up no other. */
 export class Delivery {
+  readonly activity = new SinkActivity();
   readonly #destination: Destination;
   readonly #options: DeliveryOptions;
   readonly #stop = new AbortController();
@@ -34,17 +45,46 @@ export class Delivery {
   readonly #lanes = new Set<Promise<void>>();
 
   constructor(sink: Sink, options: DeliveryOptions) {
-    const { log, maxBytes, patience = Number.POSITIVE_INFINITY } = options;
+    const { log, maxBytes, budget, repair, patience = Number.POSITIVE_INFINITY } = options;
     const [stop, abort] = [this.#stop.signal, this.#abort.signal];
     setMaxListeners(0, stop, abort);
     const [troubles, rejections] = [bySignal(() => new Trouble(log)), bySignal(() => new Trouble(log))];
-    const requests = new Places(MAX_REQUESTS);
-    this.#destination = { sink, requests, troubles, rejections, stop, abort, maxBytes, patience, pausedUntil: 0 };
+    // A budget can tell what a request cost only if it is the only one.
+    const requests = new Places(budget ? 1 : MAX_REQUESTS);
+    this.#destination = {
+      sink,
+      requests,
+      troubles,
+      rejections,
+      stop,
+      abort,
+      maxBytes,
+      patience,
+      pausedUntil: 0,
+      holds: {},
+      activity: this.activity,
+      log,
+      budget,
+      repair,
+    };
     this.#options = options;
   }
 
   get signals(): Signal[] {
-    return [...new Set(this.#destination.sink.signals)].filter((signal) => signal === "logs" || !this.#options.when);
+    return signalsOf(this.#destination.sink, this.#options.when);
+  }
+
+  /** Undefined if everything is moving. */
+  get hold(): Hold | undefined {
+    return this.signals.map((signal) => this.#destination.holds[signal]).find(Boolean);
+  }
+
+  /** Sends nothing until `isOver`, which is asked every so often. */
+  async holdUntil(hold: Hold, isOver: () => boolean): Promise<void> {
+    const { holds, stop } = this.#destination;
+    for (const signal of this.signals) holds[signal] = hold;
+    while (!isOver() && !stop.aborted) await sleep(LOOK_MS, stop);
+    for (const signal of this.signals) holds[signal] = undefined;
   }
 
   /** Resolves when every source has ended, or delivery is stopped. It rejects if a lane ran out of patience. */
@@ -58,7 +98,7 @@ export class Delivery {
   }
 
   async #runLane(signal: Signal, source: Source): Promise<void> {
-    const lane = new Lane(this.#destination, signal, source, this.#options, this.#options.setAside).run();
+    const lane = new Lane(this.#destination, signal, source, this.#options, this.#setAside).run();
     this.#lanes.add(lane);
     try {
       await lane;
@@ -68,6 +108,12 @@ export class Delivery {
       this.#lanes.delete(lane);
     }
   }
+
+  readonly #setAside: SetAside = async (records, refusal, attempts) => {
+    await this.#options.setAside(records, refusal, attempts);
+    this.activity.setAside.batches++;
+    this.activity.setAside.inARow++;
+  };
 
   async stop(): Promise<void> {
     this.#stop.abort();

@@ -18,11 +18,15 @@ export function partOf(record: Part, indexes: number[]): Part {
 }
 
 /** The checksum tells apart the records of devices whose spools were cloned from one image. */
-export function itemIds({ of, seq, items, payload }: Part, streamId: bigint): string[] {
-  const ofWhole = of && itemIds(of.record, streamId);
-  if (ofWhole) return of.indexes.map((index) => ofWhole[index] as string);
-  const prefix = [streamId, seq, addon().crc32c(payload, 0, payload.length, 0)].map((n) => n.toString(36)).join("-");
-  return Array.from({ length: items }, (_, index) => `${prefix}-${index}`);
+export function idOf({ seq, payload }: Part, streamId: bigint): string {
+  return [streamId, seq, addon().crc32c(payload, 0, payload.length, 0)].map((n) => n.toString(36)).join("-");
+}
+
+export function itemIds(part: Part, streamId: bigint): string[] {
+  const ofWhole = part.of && itemIds(part.of.record, streamId);
+  if (part.of && ofWhole) return part.of.indexes.map((index) => ofWhole[index] as string);
+  const prefix = idOf(part, streamId);
+  return Array.from({ length: part.items }, (_, index) => `${prefix}-${index}`);
 }
 
 /** One log record, metric or span of a stored record. */

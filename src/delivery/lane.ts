@@ -38,13 +38,13 @@ export class Lane {
   /** Until the source ends. It throws when it is stopped in the middle of a batch, or runs out of patience. */
   async run(): Promise<void> {
     while (!this.#stop.aborted) {
-      const limit = this.#courier.size.bytes;
+      const limit = this.#courier.maxBytes;
       const records = await this.#gather(limit);
       if (!records) return;
       const nextAt = monotonicMs() + this.#batching.paceMs;
       if (records.length > 0) await this.#deliver(records);
       const hasBacklog = payloadBytes(records) >= limit / 2 || records.length >= this.#batching.maxRecords;
-      if (!hasBacklog && nextAt > monotonicMs()) await sleep(nextAt - monotonicMs(), this.#stop);
+      if (records.length > 0 && !hasBacklog && nextAt > monotonicMs()) await sleep(nextAt - monotonicMs(), this.#stop);
     }
   }
 

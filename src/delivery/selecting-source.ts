@@ -17,6 +17,10 @@ export class SelectingSource implements Source {
     this.#when = when;
   }
 
+  get bookmark(): Source["bookmark"] {
+    return this.#source.bookmark;
+  }
+
   async take(take: Take, stop: AbortSignal): Promise<StoredRecord[] | undefined> {
     const records = await this.#source.take(take, stop);
     return records && this.#narrow(records);

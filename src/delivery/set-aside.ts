@@ -1,6 +1,7 @@
 import { ITEM_NOUN } from "../otlp/signal.ts";
 import type { Quarantine } from "../store/quarantine.ts";
 import { itemCount, type StoredRecord, signalOf } from "../store/record.ts";
+import type { Clock } from "../system/clock.ts";
 import { type Log, Trouble } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import type { SetAside } from "./sieve.ts";
@@ -11,11 +12,11 @@ export function describeItems(records: StoredRecord[]): string {
 }
 
 /** Sets aside into one sink's quarantine. The log has a line for each new reason, not for each record. */
-export function intoQuarantine(quarantine: Quarantine, sink: string, log: Log): SetAside {
+export function intoQuarantine(quarantine: Quarantine, sink: string, log: Log, clock: Clock): SetAside {
   const refusals = new Trouble(log);
-  return async (records, refusal) => {
+  return async (records, refusal, attempts) => {
     const why = describeSetback(refusal);
-    await quarantine.add(sink, records, why);
+    await quarantine.add(sink, records, { reason: why, wallMs: clock.wallMs(), attempts });
     refusals.report(
       refusal.reason,
       `${why}; set aside ${describeItems(records)}; see \`ljd cat --quarantine ${sink}\``,

@@ -2,7 +2,7 @@ import { countLoss, emptyTally, type Tally } from "../ledger/tally.ts";
 import { laterOf, type Sequence, type StoredRecord } from "../store/record.ts";
 import { messageOf } from "../system/errors.ts";
 import type { Answer, Courier } from "./courier.ts";
-import { type Item, itemsOf, recordsOf } from "./items.ts";
+import { type Item, idOf, itemsOf, recordsOf } from "./items.ts";
 import {
   type BadData,
   DELIVERED,
@@ -16,7 +16,7 @@ import type { Source } from "./source.ts";
 import { findStale } from "./stale.ts";
 
 /** Keeps refused records safe. It rejects if it cannot, and they are then held. */
-export type SetAside = (records: StoredRecord[], refusal: Setback) => Promise<void>;
+export type SetAside = (records: StoredRecord[], refusal: Setback, attempts: number) => Promise<void>;
 
 /** An answer, once the items that it settles are finished with. */
 type Verdict = Exclude<Answer, Mixed>;
@@ -51,6 +51,7 @@ export class Sieve {
   #vouchedThrough: Sequence = 0n;
   #newestAcceptedTime = 0n;
   #streak = 0;
+  #attemptsBefore = 0;
 
   constructor(courier: Courier, source: Source, setAside: SetAside) {
     this.#courier = courier;
@@ -60,7 +61,7 @@ export class Sieve {
 
   /** Whether the record must not be sent as it is. */
   mustSift(record: StoredRecord): boolean {
-    return record.flaw !== undefined || this.#unfinished.has(record.seq);
+    return record.flaw !== undefined || this.#unfinished.has(record.seq) || this.#source.bookmark?.get() !== undefined;
   }
 
   noteAccepted(time: bigint): void {
@@ -71,7 +72,30 @@ export class Sieve {
 
   /** Confirms each record as its last item is finished with. `answer` is what they got as one request, if they went. */
   async sift(records: StoredRecord[], answer?: Answer): Promise<void> {
+    this.#attemptsBefore = this.#courier.attempts - Number(answer !== undefined);
     this.#records = [...records];
+    this.#resume(records[0] as StoredRecord);
+    await this.#narrow(records, answer).finally(() => this.#keepPlace());
+  }
+
+  /** A sink that takes an item at a time can be far into a record when it is stopped. */
+  #keepPlace(): void {
+    const [record] = this.#records;
+    const { done, fate } = (record && this.#unfinished.get(record.seq)) ?? {};
+    if (record && done && fate && [...done].every((index) => index < done.size))
+      this.#source.bookmark?.set({ id: idOf(record, 0n), done: done.size, fate });
+  }
+
+  #resume(record: StoredRecord): void {
+    const bookmark = this.#source.bookmark?.get();
+    if (bookmark?.id !== idOf(record, 0n) || this.#unfinished.has(record.seq)) return;
+    this.#unfinished.set(record.seq, {
+      done: new Set(Array(bookmark.done).keys()),
+      fate: structuredClone(bookmark.fate),
+    });
+  }
+
+  async #narrow(records: StoredRecord[], answer: Answer | undefined): Promise<void> {
     this.#pending = records.flatMap((record) => this.#unsentItemsOf(record));
     for (const item of this.#pending.filter(({ record }) => record.flaw)) {
       while (!(await this.#quarantine([item], { reason: `not OTLP: ${item.record.flaw}` })));
@@ -172,7 +196,7 @@ export class Sieve {
 
   async #quarantine(items: Item[], refusal: Setback): Promise<boolean> {
     try {
-      await this.#setAside(recordsOf(items), refusal);
+      await this.#setAside(recordsOf(items), refusal, this.#courier.attempts - this.#attemptsBefore);
     } catch (error) {
       const reason = `cannot set aside what was refused: ${messageOf(error)}`;
       await this.#courier.hold({ reason, detail: describeSetback(refusal) }, LEAST_HOLD_MS);

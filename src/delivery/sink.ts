@@ -8,6 +8,7 @@ import { itemCount, payloadBytes } from "../store/record.ts";
 import { ByteWriter } from "../system/bytes.ts";
 import { messageOf } from "../system/errors.ts";
 import type { Log } from "../system/log.ts";
+import type { Traffic } from "../system/traffic.ts";
 import { itemIds, type Part } from "./items.ts";
 
 /** Records of one signal. Their payloads, joined, are one valid export request. */
@@ -106,6 +107,8 @@ export interface SinkContext {
   log: Log;
   /** Of the store that the records come from. */
   streamId: bigint;
+  /** Every byte that it sends is to be counted here. */
+  traffic: Traffic;
 }
 
 export type SinkType = ComponentType<SinkContext, Sink>;

@@ -1,4 +1,5 @@
 import type { Tally } from "../ledger/tally.ts";
+import type { Bookmark } from "../store/position.ts";
 import type { StoredRecord } from "../store/record.ts";
 
 export interface Take {
@@ -9,9 +10,11 @@ export interface Take {
 
 /** The records of one signal that one sink has yet to deliver, in order. */
 export interface Source {
+  /** Where the items of a record that was half delivered at a stop are remembered. */
+  readonly bookmark?: { get(): Bookmark | undefined; set(bookmark: Bookmark | undefined): void };
   /**
-   * Waits for a record, and gives as many as fit the limits; at least one, unless `stop` or the timeout
-   * comes first. Undefined once a finite source has ended.
+   * Waits for a record, and gives as many as fit the limits; at least one, unless `stop`, the timeout
+   * or news of a loss comes first. Undefined once a finite source has ended.
    */
   take(take: Take, stop: AbortSignal): Promise<StoredRecord[] | undefined>;
   /** Called for each taken record, in order. `fate` is what became of its items. Its payload is then invalid. */

@@ -33,14 +33,25 @@ export class StoreSource implements Source {
     this.#signal = signal;
     this.#follows = follows;
     this.#lastTaken = position.after(signal);
+    position.dropMemory(signal);
     this.#cursor = store.read(this.#lastTaken, signal);
   }
 
+  readonly bookmark: Source["bookmark"] = {
+    get: () => this.#position.progress.marks[this.#signal].bookmark,
+    set: (bookmark) => {
+      this.#position.progress.marks[this.#signal].bookmark = bookmark;
+      this.#position.changed();
+    },
+  };
+
   async take({ maxBytes, maxRecords, timeoutMs }: Take, stop: AbortSignal): Promise<StoredRecord[] | undefined> {
+    const losses = this.#position.progress.untold.length;
     for (let waited = false; !stop.aborted; ) {
       const atEnd = this.#readUpTo(maxBytes);
       if (this.#read.length > 0) {
         const records = this.#read.splice(0, Math.min(maxRecords, countFitting(this.#read, maxBytes)));
+        if (this.#position.after(this.#signal) >= this.#lastTaken) this.#position.reach(records[0] as StoredRecord);
         this.#lastTaken = (records.at(-1) as StoredRecord).seq;
         return records;
       }
@@ -50,7 +61,7 @@ export class StoreSource implements Source {
       }
       if (this.#position.after(this.#signal) >= this.#lastTaken) this.#position.catchUp(this.#signal);
       if (!this.#follows) return undefined;
-      if (waited && timeoutMs !== undefined) break;
+      if (waited || this.#position.progress.untold.length > losses) break;
       await this.#head.wait(this.#signal, stop, timeoutMs);
       waited = true;
     }
@@ -89,6 +100,7 @@ export class StoreSource implements Source {
       const records = this.#cursor.next(this.#buffers.allocate);
       if (!records) return true;
       const last = records.at(-1);
+      if (last) this.#position.readThrough[this.#signal] = last.seq;
       if (last) this.#buffers.holdUntil(last.seq);
       else this.#buffers.takeBack();
       if (!last) idle++;

@@ -49,6 +49,10 @@ export class Template {
     });
   }
 
+  get isConstant(): boolean {
+    return this.#parts.every((part) => typeof part === "string");
+  }
+
   render(event: Event, { quote = (text) => text, missing, zone = UTC }: Rendering = {}): string | undefined {
     let text = "";
     for (const part of this.#parts) {

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { dirname, resolve } from "node:path";
 import type * as published from "../../types/extension.d.ts";
-import { type Batch, eventsOf, idsOf, type SinkType } from "../delivery/sink.ts";
+import { type Batch, eventsOf, idsOf, type SinkContext, type SinkType } from "../delivery/sink.ts";
 import { newEvent } from "../event/event.ts";
 import { format, template } from "../event/options.ts";
 import type { FilterType } from "../ingest/filter.ts";
@@ -30,6 +30,7 @@ export interface Types {
   filters: readonly FilterType[];
   sinks: readonly SinkType[];
   parsers: ReadonlyMap<string, Parser>;
+  extensions: { sources: readonly string[]; names: readonly string[] };
 }
 
 const OPTION_KINDS = {
@@ -57,9 +58,16 @@ export function extend(types: Types, extension: string): Types {
   const extended = { ...types };
   try {
     if (!isShipped) requireTrusted(file);
-    const register = exportsOf(file, isShipped ? readAttachment(`${extension}.cjs`).toString() : readText(file));
+    const source = isShipped ? readAttachment(`${extension}.cjs`).toString() : readText(file);
+    const register = exportsOf(file, source);
     if (typeof register !== "function") throw new Error("it must set module.exports to a function");
     register(interfaceTo(extended));
+    const namesIn = ({ inputs, sinks }: Types): string[] => [...inputs, ...sinks].map(({ type }) => type);
+    const added = namesIn(extended).filter((name) => !namesIn(types).includes(name));
+    extended.extensions = {
+      sources: [...types.extensions.sources, source],
+      names: [...types.extensions.names, ...added],
+    };
   } catch (error) {
     const line = (error as Error | undefined)?.stack?.split(`${file}:`)[1]?.match(/^\d+/)?.[0];
     const why =
@@ -109,7 +117,8 @@ function interfaceTo(types: Types): published.Logjet {
     eventsOf: (batch) => eventsOf(batch as Batch),
     idsOf: (batch, streamId) => idsOf(batch as Batch, streamId),
     objectIn: (json) => Object.fromEntries(objectIn(json) ?? []),
-    http: (address, options) => new HttpDestination(address, options as HttpOptions),
+    http: (address, options, context) =>
+      new HttpDestination(address, options as HttpOptions, (context as SinkContext | undefined)?.traffic),
   };
 }
 

@@ -19,8 +19,9 @@ export const timestamp = defineFilter({
     ),
     ...TIMEZONE,
   },
-  create: (options) =>
-    parsing((written, event, setting) => {
+  create: (options) => ({
+    setsTime: true,
+    ...parsing((written, event, setting) => {
       const { field, format } = options;
       const time = format ? format.parse(written, setting) : guessTime(written.trim(), setting);
       if (time === undefined)
@@ -28,4 +29,5 @@ export const timestamp = defineFilter({
       event.time = time;
       return true;
     }, options),
+  }),
 });

@@ -1,9 +1,9 @@
 import type { Store } from "../store/store.ts";
 import type { Clock } from "../system/clock.ts";
-import type { Log } from "../system/log.ts";
 import type { Filters } from "./filters.ts";
 import { Gate } from "./gate.ts";
-import { Intake } from "./intake.ts";
+import type { InputAccount } from "./input-account.ts";
+import { Intake, type IntakeSettings } from "./intake.ts";
 import type { Limits } from "./limits.ts";
 import { OverloadReport, RateLimit } from "./overload.ts";
 
@@ -16,13 +16,13 @@ export interface AdmissionOptions {
 
 /** What all inputs share on their way into the store. */
 export class Admission {
-  readonly #options: AdmissionOptions;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #print: (line: string) => void;
   readonly #gate: Gate;
-  readonly #rate: RateLimit;
   readonly #report: OverloadReport;
+  #options: AdmissionOptions;
+  #rate: RateLimit;
 
   constructor(options: AdmissionOptions, store: Store, clock: Clock, print: (line: string) => void) {
     this.#options = options;
@@ -34,20 +34,29 @@ export class Admission {
     this.#report = new OverloadReport(options.limits.overloadReportMs, print);
   }
 
+  /** An intake has these once it is given new `settingsFor`. */
+  configure(options: AdmissionOptions): void {
+    this.#options = options;
+    this.#gate.maxBytes = options.maxInflightBytes;
+    this.#rate = new RateLimit(options.limits.maxBatchesPerSecond);
+    this.#report.intervalMs = options.limits.overloadReportMs;
+  }
+
+  intakeFor(account: InputAccount, own: Partial<Limits>, filters: Filters): Intake {
+    return new Intake(
+      { account, filters, store: this.#store, clock: this.#clock, gate: this.#gate },
+      this.settingsFor(own),
+    );
+  }
+
   /** An input that sets its own rate or report interval is counted apart from the others. */
-  intakeFor(name: string, own: Partial<Limits>, filters: Filters, log: Log): Intake {
+  settingsFor(own: Partial<Limits>): IntakeSettings {
     const given = Object.entries(own).filter(([, value]) => value !== undefined);
-    return new Intake({
-      name,
-      log,
-      filters,
+    return {
       limits: { ...this.#options.limits, ...Object.fromEntries(given) },
       resource: this.#options.resource,
-      store: this.#store,
-      clock: this.#clock,
-      gate: this.#gate,
       rate: own.maxBatchesPerSecond === undefined ? this.#rate : new RateLimit(own.maxBatchesPerSecond),
       report: own.overloadReportMs === undefined ? this.#report : new OverloadReport(own.overloadReportMs, this.#print),
-    });
+    };
   }
 }

@@ -10,15 +10,21 @@ interface Step {
   holding: HoldingFilter | undefined;
 }
 
+/** Where a chain reports what it dropped, and what it could not work on. */
+export interface Outcomes {
+  filtered(items: number): void;
+  activity: { unparsed: number; untimed: number };
+}
+
 const ALWAYS: Condition = () => true;
 
 /** One stream's way through the stages. One call at a time. */
 export class Chain {
   readonly #steps: Step[];
-  readonly #dropped: (count: number) => void;
+  readonly #outcomes: Outcomes;
 
-  constructor(stages: Stage[], dropped: (count: number) => void) {
-    this.#dropped = dropped;
+  constructor(stages: Stage[], outcomes: Outcomes) {
+    this.#outcomes = outcomes;
     this.#steps = stages.map((stage) => {
       const holding = "forStream" in stage.filter ? stage.filter.forStream() : undefined;
       return { stage, holding, filter: holding ?? (stage.filter as Filter) };
@@ -60,14 +66,15 @@ export class Chain {
       const event = events[index] as Event;
       const before = out.length;
       try {
-        if (when(event)) filter.apply(event, out, nowMs);
-        else out.push(event);
-        if (out.length === before && !holding) this.#dropped(1);
+        if (!when(event)) out.push(event);
+        else if (filter.apply(event, out, nowMs) === false) this.#outcomes.activity.unparsed++;
+        if (out.length === before && !holding) this.#outcomes.filtered(1);
       } catch (error) {
         out.length = before;
         filter.onFailure?.(event);
         out.push(event);
         stage.failed(error);
+        this.#outcomes.activity[filter.setsTime ? "untimed" : "unparsed"]++;
         if (takeRegexStall()) return index + 1;
       }
     }

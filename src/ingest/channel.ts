@@ -21,7 +21,8 @@ export interface Resumption {
 
 /** One ordered stream of events, such as a file or a connection, on its way through the filters to the store. */
 export class Channel {
-  readonly #chain: Chain;
+  readonly #chainNow: () => Chain;
+  #chain: Chain;
   readonly #destination: Destination;
   readonly #remote: boolean;
   readonly #nowMs: () => number;
@@ -33,8 +34,9 @@ export class Channel {
   #overtakenTo = 0;
   #isAbandoned = false;
 
-  constructor(chain: Chain, destination: Destination, remote: boolean, nowMs: () => number) {
-    this.#chain = chain;
+  constructor(chainNow: () => Chain, destination: Destination, remote: boolean, nowMs: () => number) {
+    this.#chainNow = chainNow;
+    this.#chain = chainNow();
     this.#destination = destination;
     this.#remote = remote;
     this.#nowMs = nowMs;
@@ -71,6 +73,10 @@ export class Channel {
   }
 
   async #pass(given: Event[], dueBy?: number): Promise<void> {
+    if (this.#chain !== this.#chainNow()) {
+      this.#destination.add(await this.#chain.run([], this.#nowMs(), Number.POSITIVE_INFINITY), this.#remote);
+      this.#chain = this.#chainNow();
+    }
     const events = await this.#chain.run(given, this.#nowMs(), dueBy);
     const resumption = this.#resumption;
     const { heldFrom } = this.#chain;

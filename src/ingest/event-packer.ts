@@ -4,6 +4,8 @@ import { LogsEncoder, type Transcoder } from "../otlp/encode-logs.ts";
 import type { NewRecord } from "../store/record.ts";
 import { cutToBytes } from "../system/text.ts";
 
+import type { InputAccount } from "./input-account.ts";
+
 /** About a block. A larger record would compress no better, and cost more to damage. */
 const TARGET_BYTES = 60 * 1024;
 
@@ -19,8 +21,7 @@ export interface Packing {
     remote: boolean,
     summary: { items: number; time: bigint; severity: number },
   ): NewRecord | undefined;
-  noteTruncated(): void;
-  noteLost(items: number, why: string): void;
+  readonly account: Pick<InputAccount, "truncated" | "lost">;
 }
 
 /** Packs events, in order, into records under the input's batch limit. */
@@ -45,7 +46,7 @@ export class EventPacker {
 
   add(event: Event, remote: boolean): void {
     if (remote !== this.#remote || !this.#encoder?.add(event, this.#limit)) this.#startWith(event, remote);
-    if (event.fields.size > 0 && isTruncated(event)) this.#intake.noteTruncated();
+    if (event.fields.size > 0 && isTruncated(event)) this.#intake.account.truncated();
   }
 
   /** Returns how many bytes of `source` the transcoder took. */
@@ -92,7 +93,7 @@ export class EventPacker {
     if (encoder.add(event, maxBytes)) return;
     markTruncated(event);
     for (const smaller of shrinking(event, maxBytes)) if (encoder.add(smaller, maxBytes)) return;
-    this.#intake.noteLost(1, "it cannot be cut to fit max-batch-bytes");
+    this.#intake.account.lost(1, "it cannot be cut to fit max-batch-bytes");
   }
 
   #seal(): void {

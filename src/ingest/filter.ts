@@ -4,8 +4,13 @@ import type { ComponentType, Declared, Environment } from "../options/component.
 import type { Entries } from "../options/section.ts";
 
 export interface Filter {
-  /** Puts into `out` whatever the event becomes: itself, several, or nothing. If it throws, the event goes on. */
-  apply(event: Event, out: Event[], nowMs: number): void;
+  /**
+   * Puts into `out` whatever the event becomes: itself, several, or nothing. If it throws, the event goes on.
+   * It returns false if the event was not in the form that it reads.
+   */
+  apply(event: Event, out: Event[], nowMs: number): unknown;
+  /** Its failures are counted apart. */
+  setsTime?: boolean;
   /** It tests its `when` itself, so it is given every event. */
   judgesAll?: boolean;
   /** Makes an event safe to pass on, after `apply` or its condition has thrown. */
@@ -39,11 +44,12 @@ export function defineFilter<E extends Entries>(type: Declared<Environment, Filt
 }
 
 /** A filter that only ever changes its event. */
-export function changing(change: (event: Event, nowMs: number) => void): Filter {
+export function changing(change: (event: Event, nowMs: number) => unknown): Filter {
   return {
     apply(event, out, nowMs) {
-      change(event, nowMs);
+      const result = change(event, nowMs);
       out.push(event);
+      return result;
     },
   };
 }

@@ -3,7 +3,7 @@ import type { Clock } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";
 import { type Log, Tallied } from "../system/log.ts";
 import { counted } from "../system/text.ts";
-import { Chain } from "./chain.ts";
+import { Chain, type Outcomes } from "./chain.ts";
 import { Channel, type Destination } from "./channel.ts";
 import type { Filtering, Stage } from "./filter.ts";
 
@@ -20,21 +20,22 @@ export function stageOf(name: string, filter: Filtering, log: Log, when?: Stage[
 
 /** The configured filters, as one input uses them. */
 export class Filters {
-  /** Events that they dropped. */
-  dropped = 0;
-  readonly #stages: Stage[];
+  /** A reload replaces these. Each stream lets go of what the old ones hold, and takes them up. */
+  stages: Stage[];
+  readonly #account: Outcomes;
   readonly #clock: Pick<Clock, "wallMs">;
   readonly #log: Log;
   readonly #ownStages = new WeakMap<Filtering, Stage>();
 
-  constructor(stages: Stage[], clock: Pick<Clock, "wallMs">, log: Log) {
-    this.#stages = stages;
+  constructor(stages: Stage[], clock: Pick<Clock, "wallMs">, log: Log, account: Outcomes) {
+    this.stages = stages;
+    this.#account = account;
     this.#clock = clock;
     this.#log = log;
   }
 
   get isEmpty(): boolean {
-    return this.#stages.length === 0;
+    return this.stages.length === 0;
   }
 
   readonly nowMs = (): number => this.#clock.wallMs();
@@ -45,15 +46,17 @@ export class Filters {
       if (!this.#ownStages.has(filter)) this.#ownStages.set(filter, stageOf(name, filter, this.#log));
       return this.#ownStages.get(filter) as Stage;
     });
-    return new Channel(new Chain([...own, ...this.#stages], this.#noteDropped), destination, remote, this.nowMs);
+    let current: { stages: Stage[]; chain: Chain } | undefined;
+    const chainNow = (): Chain => {
+      if (current?.stages !== this.stages)
+        current = { stages: this.stages, chain: new Chain([...own, ...this.stages], this.#account) };
+      return current.chain;
+    };
+    return new Channel(chainNow, destination, remote, this.nowMs);
   }
 
   /** For a request, of which nothing may be held back once it is acknowledged. */
   runAll(events: Event[]): Promise<Event[]> {
-    return new Chain(this.#stages, this.#noteDropped).run(events, this.nowMs(), Number.POSITIVE_INFINITY);
+    return new Chain(this.stages, this.#account).run(events, this.nowMs(), Number.POSITIVE_INFINITY);
   }
-
-  readonly #noteDropped = (count: number): void => {
-    this.dropped += count;
-  };
 }

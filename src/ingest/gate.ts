@@ -12,8 +12,8 @@ const SILENCE_WHEN_BUSY_MS = 1000;
 
 /** The clients of one listener. */
 export interface Clients {
-  readonly max: number;
-  readonly stallMs: number;
+  max: number;
+  stallMs: number;
   active: number;
 }
 
@@ -41,7 +41,7 @@ interface Waiter {
  * before it is read, and never after, so requests that are half read cannot block each other.
  */
 export class Gate {
-  readonly #maxBytes: number;
+  maxBytes: number;
   readonly #inside: Ticket[] = [];
   #waiting: Waiter[] = [];
   #bytes = 0;
@@ -50,7 +50,7 @@ export class Gate {
   #newestFirst = false;
 
   constructor(maxBytes: number) {
-    this.#maxBytes = maxBytes;
+    this.maxBytes = maxBytes;
   }
 
   /** Rejects with a `Refusal` if there is no place within `patienceMs`. */
@@ -94,7 +94,7 @@ export class Gate {
 
   /** A quarter is kept for small requests, so that a few large ones on slow links cannot shut out everyone. */
   #fits(bytes: number, others: number): boolean {
-    return others === 0 || others + bytes <= this.#maxBytes * (bytes > SMALL_BYTES ? 0.75 : 1);
+    return others === 0 || others + bytes <= this.maxBytes * (bytes > SMALL_BYTES ? 0.75 : 1);
   }
 
   #admitWaiting(): void {

@@ -11,6 +11,7 @@ export interface Input {
   stop(): Promise<void>;
   /** Of one whose source can end: resolves when it has, and all of it is stored. */
   ended?: Promise<void>;
+  openFiles?(): number;
 }
 
 export interface InputContext {

@@ -9,12 +9,11 @@ import { Malformed } from "../system/bytes.ts";
 import { type Clock, nanosecondsOf } from "../system/clock.ts";
 import { codeOf } from "../system/errors.ts";
 import { inSlices } from "../system/lists.ts";
-import { type Log, Tallied } from "../system/log.ts";
-import { counted } from "../system/text.ts";
-import { sleep } from "../system/waiting.ts";
+import { nextTurn, sleep } from "../system/waiting.ts";
 import { EventPacker } from "./event-packer.ts";
 import type { Filters } from "./filters.ts";
 import type { Clients, Gate, Ticket } from "./gate.ts";
+import type { InputAccount } from "./input-account.ts";
 import type { Limits } from "./limits.ts";
 import type { OverloadReport, RateLimit } from "./overload.ts";
 import { Refusal } from "./refusal.ts";
@@ -29,14 +28,17 @@ const RETRY_MS = { first: 10, longest: 1000 };
 const EVENTS_AT_ONCE = 1000;
 
 export interface IntakeParts {
-  name: string;
-  log: Log;
+  account: InputAccount;
   filters: Filters;
-  limits: Limits;
-  resource: Map<string, string>;
   store: Store;
   clock: Clock;
   gate: Gate;
+}
+
+/** What a reload may change under a running input. */
+export interface IntakeSettings {
+  limits: Limits;
+  resource: Map<string, string>;
   rate: RateLimit;
   report: OverloadReport;
 }
@@ -46,19 +48,21 @@ export type Pacing = "always" | "unless-severe" | "never";
 
 /** One input's way into the store. Everything that is stored passes through here. */
 export class Intake {
-  readonly limits: Limits;
+  settings: IntakeSettings;
+  readonly account: InputAccount;
   readonly clock: Clock;
   readonly #parts: IntakeParts;
-  readonly #clients: Clients;
-  readonly #losses = new Map<string, Tallied>();
-  readonly #truncated: Tallied;
+  readonly #clients: Clients = { max: 0, stallMs: 0, active: 0 };
 
-  constructor(parts: IntakeParts) {
-    this.limits = parts.limits;
+  constructor(parts: IntakeParts, settings: IntakeSettings) {
+    this.settings = settings;
+    this.account = parts.account;
     this.clock = parts.clock;
     this.#parts = parts;
-    this.#truncated = new Tallied(parts.log, (count) => `cut ${counted(count, "record")} that went over a limit`);
-    this.#clients = { max: parts.limits.maxClients, stallMs: parts.limits.stallTimeoutMs, active: 0 };
+  }
+
+  get limits(): Limits {
+    return this.settings.limits;
   }
 
   get maxBytes(): number {
@@ -67,12 +71,18 @@ export class Intake {
 
   /** Claims a place for a request of up to `bytes`, before it is read. Rejects with a `Refusal`. */
   enter(bytes: number): Promise<Ticket> {
-    return this.#parts.gate.enter(this.#clients, bytes, PATIENCE_MS, this.#noteNoPlace);
+    return this.#enter(bytes, PATIENCE_MS);
   }
 
   /** For a stream, which cannot be refused and so waits as long as it takes. */
   enterPatiently(bytes: number): Promise<Ticket> {
-    return this.#parts.gate.enter(this.#clients, bytes, Number.POSITIVE_INFINITY, this.#noteNoPlace);
+    return this.#enter(bytes, Number.POSITIVE_INFINITY);
+  }
+
+  #enter(bytes: number, patienceMs: number): Promise<Ticket> {
+    this.#clients.max = this.limits.maxClients;
+    this.#clients.stallMs = this.limits.stallTimeoutMs;
+    return this.#parts.gate.enter(this.#clients, bytes, patienceMs, this.#noteNoPlace);
   }
 
   /** Throws a `Refusal` if there is no room for it to grow. */
@@ -88,7 +98,7 @@ export class Intake {
 
   /** Counts a batch as refused for its size, and gives the refusal. */
   tooLarge(maxRequestBytes?: number): Refusal {
-    this.#parts.report.refused("oversize-rejected");
+    this.settings.report.refused("oversize-rejected");
     if (maxRequestBytes)
       return new Refusal(
         "too-large",
@@ -98,20 +108,22 @@ export class Intake {
     return new Refusal("too-large", `the batch is larger than the limit of ${this.maxBytes} bytes (${limit})`);
   }
 
-  /** An event was over a limit, and has been cut and flagged. */
-  noteTruncated(): void {
-    this.#truncated.add(1);
-  }
-
   /** Makes a record of an OTLP request; none if it is empty. Throws a `Refusal`. */
   prepare(type: RecordType, request: Buffer, remote: boolean, summary?: Summary): NewRecord | undefined {
-    const { name, store, clock, resource } = this.#parts;
+    const { store, clock } = this.#parts;
+    const { resource } = this.settings;
     if (request.length > this.maxBytes) throw this.tooLarge();
     const { items, time, severity } = summary ?? validated(type, request);
     if (items === 0) return undefined;
     const payload = resource.size > 0 ? withResourceDefaults(request, resource, store.maxRecordBytes) : request;
     if (!payload) throw this.tooLarge();
-    const arrival = { input: name, remote, bootId: clock.bootId, uptimeMs: clock.uptimeMs(), wallMs: clock.wallMs() };
+    const arrival = {
+      input: this.account.name,
+      remote,
+      bootId: clock.bootId,
+      uptimeMs: clock.uptimeMs(),
+      wallMs: clock.wallMs(),
+    };
     return { type, time: time || nanosecondsOf(arrival.wallMs), payload, items, severity, arrival };
   }
 
@@ -119,39 +131,45 @@ export class Intake {
   async submit(type: RecordType, request: Buffer, remote: boolean): Promise<void> {
     const record = this.prepare(type, request, remote);
     if (!record) return;
-    this.#requireTurn(record);
+    this.#requireTurn(record, record.items);
     await this.#storeAll(this.#parts.filters.isEmpty ? [record] : await this.filtered(record));
   }
 
   /** The same for a request of events, which are stored all or none. */
-  async submitEvents(events: Iterable<Event>, remote: boolean): Promise<void> {
+  async submitEvents(events: Iterable<Event>, remote: boolean, maxBytes = Number.POSITIVE_INFINITY): Promise<void> {
     const packer = new EventPacker(this);
     const now = nanosecondsOf(this.clock.wallMs());
     for (const slice of inSlices(events, EVENTS_AT_ONCE)) {
       for (const event of slice) event.observedTime ||= now;
       for (const event of await this.#parts.filters.runAll(slice)) packer.add(event, remote);
+      if (packer.bytes > maxBytes) throw new Refusal("too-large", `its records come to more than ${maxBytes} bytes`);
+      if (slice.length === EVENTS_AT_ONCE) await nextTurn();
     }
     const records = packer.take();
-    if (records.length > 0) this.#requireTurn(records.reduce((a, b) => (b.severity > a.severity ? b : a)));
+    if (records.length > 0)
+      this.#requireTurn(
+        records.reduce((a, b) => (b.severity > a.severity ? b : a)),
+        itemCount(records),
+      );
     await this.#storeAll(records);
   }
 
-  #requireTurn(record: NewRecord): void {
+  #requireTurn(record: NewRecord, items: number): void {
     if (this.#delayFor(record, "unless-severe") === 0) return;
-    throw new Refusal("rate-limited", `over the limit of ${this.#parts.rate.perSecond} batches a second`);
+    throw new Refusal("rate-limited", `over the limit of ${this.settings.rate.perSecond} batches a second`, items);
   }
 
   async #storeAll(records: NewRecord[]): Promise<void> {
-    const { store, report } = this.#parts;
+    const { store } = this.#parts;
     try {
       if (records.length > 0) await store.append(...records);
     } catch (error) {
       // The store has logged the details, whose paths are no business of a sender's.
       const why =
         error instanceof StoreFull ? error.message : `the store is failing (${codeOf(error) ?? "see its log"})`;
-      throw new Refusal("unavailable", why);
+      throw new Refusal("unavailable", why, itemCount(records));
     }
-    report.counts.accepted++;
+    this.settings.report.counts.accepted++;
   }
 
   /**
@@ -164,7 +182,7 @@ export class Intake {
       for (
         let delayMs = this.#delayFor(record, pacing);
         delayMs > 0 && !stop.aborted;
-        delayMs = this.#parts.rate.take()
+        delayMs = this.settings.rate.take()
       ) {
         stored += await this.#storePatiently(records.slice(stored, index), stop);
         await sleep(delayMs, stop);
@@ -191,17 +209,9 @@ export class Intake {
     return this.#parts.store.untilSynced(hurry);
   }
 
-  noteLost(items: number, why: string): void {
-    if (items <= 0) return;
-    const losses =
-      this.#losses.get(why) ?? new Tallied(this.#parts.log, (count) => `lost ${counted(count, "item")}: ${why}`);
-    this.#losses.set(why, losses);
-    losses.add(items);
-  }
-
   /** For what `feed` returned, from a sender that will not send it again. */
   noteUnstored(records: NewRecord[]): void {
-    this.noteLost(itemCount(records), "the store had no room when the daemon stopped");
+    this.account.lost(itemCount(records), "the store had no room when the daemon stopped");
   }
 
   /** Returns how many were stored. */
@@ -212,7 +222,7 @@ export class Intake {
       try {
         await this.#parts.store.append(...some);
         stored += some.length;
-        this.#parts.report.counts.accepted += some.length;
+        this.settings.report.counts.accepted += some.length;
         [count, retryMs] = [count * 2, RETRY_MS.first];
       } catch {
         // The store has logged why. Fewer may fit where all did not.
@@ -226,7 +236,7 @@ export class Intake {
   }
 
   #delayFor({ type, severity }: NewRecord, pacing: Pacing): number {
-    const { rate, report, limits } = this.#parts;
+    const { rate, report, limits } = this.settings;
     const delayMs = pacing === "never" ? 0 : rate.take();
     if (delayMs === 0) return 0;
     if (pacing === "unless-severe" && signalOf(type) === "logs" && severity >= limits.prioritySeverityAtLeast) {
@@ -237,7 +247,7 @@ export class Intake {
     return delayMs;
   }
 
-  readonly #noteNoPlace = (): void => this.#parts.report.refused("client-cap-rejected");
+  readonly #noteNoPlace = (): void => this.settings.report.refused("client-cap-rejected");
 }
 
 function validated(type: RecordType, request: Buffer): Summary {

@@ -17,7 +17,7 @@ export const LIMIT_OPTIONS = {
   "priority-severity-at-least": withDefault(
     severity,
     "error",
-    "A log batch with a record this severe passes the rate limit, and ends a sink's `batch.wait`.",
+    "A log batch with a record this severe passes the rate limit and ends a sink's `batch.wait`. Such records leave a full spool last.",
   ),
   "overload-report-ms": withDefault(
     duration(),

@@ -35,25 +35,25 @@ export class OverloadReport {
     "oversize-rejected": 0,
     "client-cap-rejected": 0,
   };
-  readonly #intervalMs: number;
+  intervalMs: number;
   readonly #print: (line: string) => void;
   #timer: NodeJS.Timeout | undefined;
   #hasNews = false;
 
   /** An interval of 0 prints nothing. */
   constructor(intervalMs: number, print: (line: string) => void) {
-    this.#intervalMs = intervalMs;
+    this.intervalMs = intervalMs;
     this.#print = print;
   }
 
   refused(how: Refused): void {
     this.counts[how]++;
     this.#hasNews = true;
-    if (!this.#timer && this.#intervalMs > 0) this.#report();
+    if (!this.#timer && this.intervalMs > 0) this.#report();
   }
 
   #report(): void {
-    this.#timer = this.#hasNews ? setTimeout(() => this.#report(), this.#intervalMs).unref() : undefined;
+    this.#timer = this.#hasNews ? setTimeout(() => this.#report(), this.intervalMs).unref() : undefined;
     const counts = Object.entries(this.counts).map(([name, count]) => `${name}=${count}`);
     if (this.#hasNews) this.#print(`ljd ingest overload stats ${counts.join(" ")}`);
     this.#hasNews = false;

@@ -1,12 +1,11 @@
 import type { Readable } from "node:stream";
-import { type Event, markTruncated } from "../event/event.ts";
+import type { Event } from "../event/event.ts";
 import { defineInput } from "../ingest/input.ts";
 import { listOf, optional, withDefault } from "../options/schema.ts";
 import { choice, MIB, path, text } from "../options/values.ts";
 import { readJournalEntry } from "../parsers/journal.ts";
 import { LineSplitter } from "../protocols/lines.ts";
 import { FrameReader } from "../system/frame-reader.ts";
-import { cutToBytes } from "../system/text.ts";
 import { supervise } from "./text/command.ts";
 import { checkParser, TEXT_OPTIONS } from "./text/reader.ts";
 import { runReading } from "./text/run.ts";
@@ -24,9 +23,10 @@ export const journal = defineInput({
   },
   check: checkParser,
   create: (options, context) =>
-    runReading(options, context, { resumable: true }, async ({ reader, writer, stop }) => {
-      const { units, directory, start, maxLineBytes } = options;
-      const checkpoints = context.openCheckpoints();
+    runReading(options, context, { resumable: true }, async (reading) => {
+      const { reader, stop } = reading;
+      const { units, directory, start } = options;
+      const checkpoints = reading.checkpoints();
       const channel = reader.channel();
       /** The cursor after each write, by the count of entries so far. */
       const unstored: { count: number; cursor: string | undefined }[] = [];
@@ -46,9 +46,7 @@ export const journal = defineInput({
             const event = reader.eventOf(line, reader.now());
             cursor = readJournalEntry(line, event) ?? cursor;
             event.position = count++;
-            if (Buffer.byteLength(event.message as string) > maxLineBytes)
-              markTruncated(event).message = cutToBytes(event.message as string, maxLineBytes);
-            events.push(event);
+            events.push(reader.withinLimit(event));
           });
           unstored.push({ count, cursor });
           await channel.write(events, { next: count, stored });
@@ -67,7 +65,5 @@ export const journal = defineInput({
 
       await supervise({ command, read, failed }, context.log, stop);
       await channel.flush();
-      await writer.close();
-      await checkpoints.close();
     }),
 });

@@ -31,10 +31,11 @@ export const kmsg = defineInput({
   },
 });
 
-async function follow(fd: number, { reader, writer, stop }: Reading, context: InputContext): Promise<void> {
+async function follow(fd: number, reading: Reading, context: InputContext): Promise<void> {
+  const { reader, stop } = reading;
   const { clock } = context.intake;
   const boot = String(clock.bootId);
-  const checkpoints = context.openCheckpoints();
+  const checkpoints = reading.checkpoints();
   const saved = checkpoints.get<{ boot: string; next: number }>("position");
   const channel = reader.channel();
   const readable = new Flag();
@@ -48,7 +49,7 @@ async function follow(fd: number, { reader, writer, stop }: Reading, context: In
       ({ position }) => position >= (next ?? 0),
     );
     for (const { position } of events) {
-      context.intake.noteLost(position - (next ?? position), "the kernel's ring overwrote them");
+      context.intake.account.lost(position - (next ?? position), "the kernel's ring overwrote them");
       next = position + 1;
     }
     if (next !== undefined && events.length > 0) {
@@ -63,8 +64,6 @@ async function follow(fd: number, { reader, writer, stop }: Reading, context: In
     await sleep(GATHER_MS, stop);
   }
   await channel.flush();
-  await writer.close();
-  await checkpoints.close();
 }
 
 /** Each read gives one record. */

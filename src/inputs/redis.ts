@@ -87,7 +87,7 @@ class Subscription {
 
   #explain(error: unknown): string {
     if (!(error instanceof TooLarge)) return explainNetwork(error);
-    this.#context.intake.noteLost(1, "it was over max-request-bytes");
+    this.#context.intake.account.lost(1, "it was over max-request-bytes");
     return this.#context.intake.tooLarge(this.#options.maxRequestBytes).message;
   }
 

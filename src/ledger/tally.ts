@@ -32,6 +32,6 @@ export function addTally(to: Tally, more: Tally): void {
   for (const reason in more.lost) countLoss(to, reason as LossReason, more.lost[reason as LossReason] ?? 0);
 }
 
-export function totalLost({ lost }: Tally): number {
-  return Object.values(lost).reduce((sum, items) => sum + items, 0);
+export function totalLost({ lost }: { lost: Partial<Record<string, number>> }): number {
+  return Object.values(lost).reduce((sum: number, items) => sum + (items ?? 0), 0);
 }

@@ -97,3 +97,8 @@ export function validate<T>(schema: Schema<T>, value: unknown): { value: T } | {
     problems: result.issues.map(({ path = [], message }) => ({ path: path.map(({ key }) => String(key)), message })),
   };
 }
+
+/** Of a section in which every key has a default or is optional. */
+export function defaultsOf<T>(schema: Schema<T>): T {
+  return v.parse(schema, new Map());
+}

@@ -1,36 +1,55 @@
-import { ByteWriter } from "../system/bytes.ts";
-import { DELIMITED, fieldsOf, tag } from "./protobuf.ts";
+import { ByteReader, ByteWriter } from "../system/bytes.ts";
+import { LOG_RECORD } from "./encode-logs.ts";
+import { DELIMITED, skipValue, tag } from "./protobuf.ts";
+import { HIGHEST_SEVERITY } from "./walk.ts";
 
 /** The way down to an item is the same in every signal: request, resource, scope. */
 const PATH_TO_ITEMS = [tag(1, DELIMITED), tag(2, DELIMITED), tag(2, DELIMITED)];
 
 /**
- * The request with only the items whose index passes `keep`. Each keeps its resource and scope,
+ * The request with only the items that pass `keep`. Each keeps its resource and scope,
  * and every field that we do not know; a resource or scope that is left with no item is dropped.
  */
-export function selectItems(request: Buffer, keep: (index: number) => boolean): Buffer {
+export function selectItems(request: Buffer, keep: (index: number, item: ByteReader) => boolean): Buffer {
   const out = new ByteWriter();
   let index = 0;
 
-  const copy = (message: Buffer, level: number): boolean => {
+  const copy = (reader: ByteReader, level: number): boolean => {
     let keptAny = false;
-    for (const field of fieldsOf(message)) {
-      if (field.tag !== PATH_TO_ITEMS[level]) out.raw(field.whole);
-      else if (level < PATH_TO_ITEMS.length - 1) {
+    while (!reader.done) {
+      const start = reader.offset;
+      const found = reader.varint();
+      if (found !== PATH_TO_ITEMS[level]) {
+        skipValue(reader, found & 7);
+        out.raw(request.subarray(start, reader.offset));
+      } else if (level < PATH_TO_ITEMS.length - 1) {
         const before = out.length;
-        const start = out.varint(field.tag).begin();
-        if (copy(field.value.prefixed(), level + 1)) {
-          out.finish(start);
+        const inner = out.varint(found).begin();
+        if (copy(reader.nested(), level + 1)) {
+          out.finish(inner);
           keptAny = true;
         } else out.length = before;
-      } else if (keep(index++)) {
-        out.raw(field.whole);
+      } else if (keep(index++, reader.nested())) {
+        out.raw(request.subarray(start, reader.offset));
         keptAny = true;
       }
     }
     return keptAny;
   };
 
-  copy(request, 0);
+  copy(new ByteReader(request), 0);
   return out.written();
+}
+
+/** Of one log record; 0 if it has none. */
+export function severityIn(record: ByteReader): number {
+  while (!record.done) {
+    const found = record.varint();
+    if (found !== LOG_RECORD.severityNumber) skipValue(record, found & 7);
+    else {
+      const severity = record.varint();
+      return severity <= HIGHEST_SEVERITY ? severity : 0;
+    }
+  }
+  return 0;
 }

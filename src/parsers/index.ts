@@ -93,10 +93,10 @@ export function parsing(parser: Parser, { timezone, field = "message", replaces 
   const settingAt = settingsIn(timezone);
   return changing((event, nowMs) => {
     const source = field === "message" && typeof event.message === "string" ? event.message : textAt(event, field);
-    if (source === undefined) return;
-    if (replaces === "nothing") return void parser(source, event, settingAt(nowMs));
+    if (source === undefined) return true;
+    if (replaces === "nothing") return parser(source, event, settingAt(nowMs));
     const parsed = { ...event, fields: new Map(replaces === "record" ? [] : event.fields) };
     assign(parsed, replaces === "record" ? "message" : field, undefined);
-    if (parser(source, parsed, settingAt(nowMs))) Object.assign(event, parsed);
+    return parser(source, parsed, settingAt(nowMs)) && Object.assign(event, parsed);
   });
 }

@@ -1,8 +1,8 @@
 import { closeSync, readSync, writeSync } from "node:fs";
 import { addon } from "../system/addon.ts";
-import type { Address } from "../system/address.ts";
 import { builtin } from "../system/builtin.ts";
 import { monotonicMs } from "../system/clock.ts";
+import type { Endpoint } from "../system/connect.ts";
 import { codeOf } from "../system/errors.ts";
 import { sleep } from "../system/waiting.ts";
 
@@ -20,13 +20,13 @@ const SOCKET_LIFE_MS = 300_000;
 
 /** Sends UDP at a pace that a receiver can take. All that UDP ever tells is that nobody listens, and that is heeded. */
 export class DatagramSender {
-  readonly #address: Address;
+  readonly #endpoint: Endpoint;
   readonly #perSecond: number;
   #open: { fd: number; until: number } | undefined;
   #busyUntil = 0;
 
-  constructor(address: Address, perSecond: number) {
-    this.#address = address;
+  constructor(endpoint: Endpoint, perSecond: number) {
+    this.#endpoint = endpoint;
     this.#perSecond = perSecond;
   }
 
@@ -39,6 +39,7 @@ export class DatagramSender {
       for (const datagram of datagrams) {
         do await this.#pace(datagram, abort);
         while (!unlessBusy(() => writeSync(fd, datagram) >= 0));
+        this.#endpoint.traffic?.add(datagram.length);
         if (!isProven) await sleep(PROBE_MS, abort);
         isProven = true;
       }
@@ -56,7 +57,7 @@ export class DatagramSender {
   }
 
   async #connect(): Promise<{ fd: number; until: number }> {
-    const { host, port } = this.#address;
+    const { host, port } = this.#endpoint;
     // With no handshake to try each address by, it takes the kind that is more often listened on.
     const { address } = await builtin("node:dns").promises.lookup(host, { verbatim: false });
     return { fd: addon().connectDatagram(address, port), until: monotonicMs() + SOCKET_LIFE_MS };

@@ -3,6 +3,7 @@ import type { Readable, Writable } from "node:stream";
 import type { Delay } from "../delivery/sink.ts";
 import { Malformed } from "../system/bytes.ts";
 import { explainNetwork, type ProgressWatch, Stalled } from "../system/connect.ts";
+import { ProxyRefusal } from "../system/proxy.ts";
 import { explainTls } from "../system/tls.ts";
 
 const MAX_REPLY_BYTES = 4 * 1024 * 1024;
@@ -55,6 +56,7 @@ export class Denied extends Error {}
 /** The outcome of an exchange that got no answer. */
 export function outcomeOfError(error: unknown, peer: string): Delay {
   if (error instanceof Stalled) return { kind: "timed-out", reason: `${peer}: ${error.message}` };
-  const needsOperator = error instanceof Denied || error instanceof Malformed || explainTls(error);
+  const isProxysWill = error instanceof ProxyRefusal && error.status < 500;
+  const needsOperator = error instanceof Denied || isProxysWill || error instanceof Malformed || explainTls(error);
   return { kind: needsOperator ? "needs-operator" : "try-later", reason: `${peer}: ${explainNetwork(error)}` };
 }

@@ -7,6 +7,7 @@ import { writeInPieces } from "./exchange.ts";
 
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 
+const LONGEST_WAIT_MS = 10 * 60_000;
 /** The kernel does not announce an acknowledgement, so it is looked for, ever less often. */
 const LOOK_MS = { first: 1, longest: 100 };
 
@@ -120,6 +121,8 @@ export class Conversation {
 export class Link<Greeting = void> {
   readonly #endpoint: Endpoint;
   readonly #greet: (conversation: Conversation) => Promise<Greeting>;
+  /** A peer that is only busy keeps each copy that it is sent, so it is waited for ever longer. */
+  #stalls = 0;
   #kept: { conversation: Conversation; greeting: Greeting } | undefined;
 
   /** `greet` runs first on each new connection. */
@@ -144,8 +147,15 @@ export class Link<Greeting = void> {
     }
     const { conversation, greeting } = this.#kept as { conversation: Conversation; greeting: Greeting };
     try {
-      return await conversation.watched(timeoutMs, abort, () => talk(conversation, greeting));
+      const result = await conversation.watched(
+        Math.min(timeoutMs * 4 ** this.#stalls, Math.max(timeoutMs, LONGEST_WAIT_MS)),
+        abort,
+        () => talk(conversation, greeting),
+      );
+      this.#stalls = 0;
+      return result;
     } catch (error) {
+      if (error instanceof Stalled) this.#stalls++;
       // The peer may have closed a kept connection just as we used it, which says nothing about the peer.
       if (!isKept || abort.aborted || error instanceof Stalled || error instanceof Malformed) throw error;
       return this.exchange(abort, talk);

@@ -61,6 +61,16 @@ export class RequestServer implements Input {
 
   /** Reads the upload within every limit, and hands it to `accept`. Gives the refusal, if it came to one. */
   async receive(socket: Socket, upload: Upload, accept: (body: Buffer) => Promise<void>): Promise<Refusal | undefined> {
+    const refusal = await this.#receive(socket, upload, accept);
+    if (refusal) this.#context.intake.account.refused(refusal.items);
+    return refusal;
+  }
+
+  async #receive(
+    socket: Socket,
+    upload: Upload,
+    accept: (body: Buffer) => Promise<void>,
+  ): Promise<Refusal | undefined> {
     const { intake, log } = this.#context;
     const { maxBytes = intake.maxBytes } = upload;
     const maxSent = maxBytes + (upload.gzipped || upload.unwrap ? gzipOverhead(maxBytes) : 0);

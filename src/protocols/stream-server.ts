@@ -78,7 +78,9 @@ export class StreamServer implements Input {
     await session?.end(this.#stop.signal).catch((error) => {
       failure ??= error;
     });
-    if (failure) this.#context.log.warn(`closed ${peer}: ${messageOf(failure)}`);
+    if (!failure) return;
+    this.#context.intake.account.refused(1);
+    this.#context.log.warn(`closed ${peer}: ${messageOf(failure)}`);
   }
 
   async #read(socket: Socket, session: StreamSession): Promise<void> {

@@ -26,24 +26,26 @@ export class ReplayListener {
   readonly #store: Store;
   readonly #log: Log;
   readonly #refusals: Trouble;
-  readonly #drain: Position | undefined;
+  #drain: Position | undefined;
   #listener: Listener | undefined;
   #clients = 0;
   #isDraining = false;
 
   /** With `drain`, records wait for a draining client from this moment on. */
-  constructor(options: ReplayOptions, store: Store, log: Log) {
+  static async open(options: ReplayOptions, store: Store, log: Log): Promise<ReplayListener> {
+    const replay = new ReplayListener(options, store, log);
+    const { address, tls, maxClients } = options;
+    const listening = { address, tls, maxConnections: maxClients + SPARE_CONNECTIONS, log };
+    replay.#listener = await Listener.open(listening, (socket) => void replay.#serve(socket));
+    replay.#drain = options.drain ? store.addReader(DRAIN, SIGNALS) : undefined;
+    return replay;
+  }
+
+  private constructor(options: ReplayOptions, store: Store, log: Log) {
     this.#options = options;
     this.#store = store;
     this.#log = log;
     this.#refusals = new Trouble(log);
-    this.#drain = options.drain ? store.addReader(DRAIN, SIGNALS) : undefined;
-  }
-
-  async listen(): Promise<void> {
-    const { address, tls, maxClients } = this.#options;
-    const options = { address, tls, maxConnections: maxClients + SPARE_CONNECTIONS, log: this.#log };
-    this.#listener = await Listener.open(options, (socket) => void this.#serve(socket));
   }
 
   async stop(): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import type { Repair } from "../delivery/clock-repair.ts";
 import { emptyTally } from "../ledger/tally.ts";
 import { SIGNALS } from "../otlp/signal.ts";
 import type { Position } from "../store/position.ts";
@@ -14,6 +15,7 @@ import { encodeHello, type ReplayRequest, takeAck, takeRequest, writeRecord } fr
 const WINDOW = 4096;
 
 export interface Serving {
+  repair?: Repair;
   compression: boolean;
   timeoutMs: number;
 }
@@ -90,10 +92,10 @@ export class ServedClient {
 
   async #write(records: StoredRecord[], expectsAcks: boolean): Promise<void> {
     const out = new ByteWriter();
-    for (const record of records) {
-      const { type, seq, items, itemsBefore } = record;
+    for (const record of this.#serving.repair?.(records) ?? records) {
+      const { type, seq, time, items, itemsBefore } = record;
       writeRecord(out, record, this.#serving.compression);
-      if (expectsAcks) this.#unacknowledged.push({ type, seq, items, itemsBefore });
+      if (expectsAcks) this.#unacknowledged.push({ type, seq, time, items, itemsBefore });
     }
     this.#isWriting = true;
     this.#watchIfWaiting();

@@ -1,4 +1,13 @@
-import { DELIVERED, defineSink, type ItemOutcome, idsOf, outcomeOfItems, type Sink, textOf } from "../delivery/sink.ts";
+import {
+  DELIVERED,
+  defineSink,
+  type ItemOutcome,
+  idsOf,
+  outcomeOfItems,
+  type Sink,
+  type SinkContext,
+  textOf,
+} from "../delivery/sink.ts";
 import { type Event, timeOf } from "../event/event.ts";
 import { formatJson, givesJson } from "../event/formats.ts";
 import { formatLogstash } from "../event/logstash.ts";
@@ -8,7 +17,7 @@ import { toJson } from "../event/value-text.ts";
 import { optional, required, withDefault } from "../options/schema.ts";
 import type { OptionsOf } from "../options/section.ts";
 import { url } from "../options/url.ts";
-import { matching } from "../options/values.ts";
+import { MIB, matching } from "../options/values.ts";
 import { addressOfUrl } from "../system/address.ts";
 import { cutToBytes } from "../system/text.ts";
 import { HTTP_OPTIONS, HTTP_RULES, HttpDestination } from "./http-destination.ts";
@@ -45,12 +54,12 @@ export const elasticsearch = defineSink({
     ...HTTP_RULES,
     { keys: ["format"], problem: ({ format }) => !givesJson(format) && "must be json, flat, record or logstash" },
   ],
-  create(given, { streamId }) {
+  create(given, context) {
     const { url, timeoutMs, documentType = "data" } = given;
-    if (url.protocol !== "zeromq:") return bulkSink(given, streamId);
+    if (url.protocol !== "zeromq:") return bulkSink(given, context);
     const frameOf = (event: Event): string =>
       `POST|/${indexOf(event, given)}/${documentType}|${documentOf(event, given)}`;
-    return pushSink({ ...addressOfUrl(url, 9700), timeoutMs }, frameOf);
+    return pushSink({ ...addressOfUrl(url, 9700), timeoutMs, traffic: context.traffic }, frameOf);
   },
 });
 
@@ -65,9 +74,9 @@ function documentOf(event: Event, { format }: Options): string {
   return `{"@timestamp":"${toRfc3339(timeOf(event))}"${json === "{}" ? "" : ","}${json.slice(1)}`;
 }
 
-function bulkSink(given: Options, streamId: bigint): Sink {
+function bulkSink(given: Options, { streamId, traffic }: SinkContext): Sink {
   const { url, documentType } = given;
-  const destination = new HttpDestination(url, given);
+  const destination = new HttpDestination(url, given, traffic);
   const path = `${url.pathname.replace(/(\/_bulk)?\/?$/, "")}/_bulk${url.search}`;
   let type = documentType ? `,"_type":"${documentType}"` : "";
   return {
@@ -93,6 +102,9 @@ function bulkSink(given: Options, streamId: bigint): Sink {
           ids.map(() => DELIVERED),
         );
       const results = resultsIn(reply.body);
+      // A shorter batch gets a shorter reply.
+      if (results.length === 0 && reply.body.length > MIB)
+        return { kind: "timed-out", reason: `the reply of ${url.host} is too long` };
       if (results.length !== ids.length)
         return { kind: "needs-operator", reason: `${url.host} does not answer as the bulk API does` };
       return outcomeOfItems(

@@ -36,8 +36,8 @@ export const fluentForward = defineSink({
   about: "Fluentd's forward protocol. An event's host, service and severity join its record.",
   options,
   rules: [...SOCKET_RULES, needs("username", "shared-key"), exclusive("legacy", "compression")],
-  create(given) {
-    const endpoint = endpointOf(given);
+  create(given, { traffic }) {
+    const endpoint = endpointOf(given, traffic);
     const link = new Link(endpoint, (server) => greet(server, given));
     return {
       signals: ["logs"],

@@ -35,8 +35,8 @@ export const gelf = defineSink({
   about: "Graylog's format: compressed and chunked over UDP, or ended by a NUL over TCP.",
   options,
   rules: SOCKET_RULES,
-  create: (given) =>
-    oneWaySink(given, (event) => {
+  create: (given, { traffic }) =>
+    oneWaySink(given, traffic, (event) => {
       const json = gelfOf(event, given);
       if (given.url.scheme !== "udp") return [Buffer.from(`${json}\0`)];
       return chunksOf(builtin("node:zlib").deflateSync(json), given.chunkBytes) ?? TOO_LARGE_FOR_UDP;

@@ -31,6 +31,7 @@ interface Member {
   /** What it is owed of its share. */
   credit: number;
   restsUntil: number;
+  hasAccepted: boolean;
   trouble: Trouble;
 }
 
@@ -79,6 +80,7 @@ async function createGroup(
       weight: common.weight,
       credit: 0,
       restsUntil: 0,
+      hasAccepted: false,
       trouble: new Trouble(log),
     });
   }
@@ -90,12 +92,15 @@ async function createGroup(
       const inTurn = [...able.slice(start), ...able.slice(0, start)];
       const isResting = (member: Member): number => Number(member.restsUntil > monotonicMs());
       const failures: Outcome[] = [];
+      let believed: Outcome | undefined;
       for (const member of inTurn.sort((a, b) => isResting(a) - isResting(b))) {
         const outcome = await offer(member, batch, abort);
-        if (!isDelay(outcome) || abort.aborted) return outcome;
+        if ((!isDelay(outcome) && outcome.kind !== "bad-data") || abort.aborted) return outcome;
+        // A refusal is believed only from a member that does accept things.
+        believed ??= outcome.kind === "bad-data" && member.hasAccepted ? outcome : undefined;
         failures.push(outcome);
       }
-      return failures[0] as Outcome;
+      return believed ?? failures.find(isDelay) ?? (failures[0] as Outcome);
     },
     close: async () => void (await Promise.all(members.map(({ sink }) => sink.close()))),
   };
@@ -104,6 +109,7 @@ async function createGroup(
 async function offer(member: Member, batch: Batch, abort: AbortSignal): Promise<Outcome> {
   const startedAt = monotonicMs();
   const outcome = await attempt(member.sink, batch, abort);
+  member.hasAccepted ||= outcome.kind === "delivered" || outcome.kind === "mixed";
   if (!isDelay(outcome)) member.trouble.clear("it answers again");
   else {
     member.trouble.report(outcome.reason, describeSetback(outcome));

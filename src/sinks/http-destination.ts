@@ -1,4 +1,5 @@
 import type { BadData, Delay } from "../delivery/sink.ts";
+import { PROXY_OPTION, proxyFor } from "../options/proxy.ts";
 import { withDefault } from "../options/schema.ts";
 import type { OptionsOf, Rule } from "../options/section.ts";
 import { CLIENT_TLS_OPTIONS, isGiven, tlsRules } from "../options/tls.ts";
@@ -9,12 +10,14 @@ import { HttpClient, outcomeOfStatus } from "../protocols/http/client.ts";
 import { addressOfUrl } from "../system/address.ts";
 import { gzip } from "../system/compression.ts";
 import { TlsClient } from "../system/tls.ts";
+import type { Traffic } from "../system/traffic.ts";
 import { TIMEOUT_OPTION } from "./socket-destination.ts";
 
 export const HTTP_OPTIONS = {
   compression: withDefault(choice(["gzip", "none"]), "none", "Of the request's body."),
   ...TIMEOUT_OPTION,
   ...CREDENTIAL_OPTIONS,
+  ...PROXY_OPTION,
   tls: CLIENT_TLS_OPTIONS,
 };
 
@@ -47,14 +50,13 @@ export class HttpDestination {
   readonly #credentials: Credentials;
   readonly #gzipped: boolean;
 
-  constructor(url: URL, options: HttpOptions) {
+  constructor(url: URL, options: HttpOptions, traffic?: Traffic) {
     const isSecure = url.protocol === "https:";
     const tls = isSecure ? new TlsClient(options.tls) : undefined;
+    const address = addressOfUrl(url, isSecure ? 443 : 80);
+    const proxy = proxyFor(url, address, options.proxy);
     this.#host = url.host;
-    this.#client = new HttpClient(
-      { ...addressOfUrl(url, isSecure ? 443 : 80), timeoutMs: options.timeoutMs, tls },
-      url.host,
-    );
+    this.#client = new HttpClient({ ...address, timeoutMs: options.timeoutMs, tls, proxy, traffic }, url.host);
     this.#credentials = new Credentials(options, url);
     this.#gzipped = options.compression === "gzip";
   }

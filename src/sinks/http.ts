@@ -42,9 +42,10 @@ export const http = defineSink({
     "Posts events: one as `application/json`, several as `application/x-ndjson`, and other formats as `text/plain`.",
   options,
   rules: HTTP_RULES,
-  create(given) {
+  create(given, { traffic }) {
     const { url, maxEvents = Number.POSITIVE_INFINITY } = given;
-    const destination = new HttpDestination(url, given);
+    const destination = new HttpDestination(url, given, traffic);
+    const eventsFaults = url.path.isConstant ? [422] : [404, 414, 422, 431];
     return {
       signals: ["logs"],
       send(batch, abort) {
@@ -53,9 +54,12 @@ export const http = defineSink({
         const paths = events.map((event) => url.path.fill(event, asPartOfAUrl));
         const groups = maxEvents === 1 ? [events.keys()] : groupBy(events.keys(), (index) => paths[index]).values();
         const requests = [...groups].flatMap((indexes) => [...inSlices(indexes, maxEvents)]);
-        return sendInTurn(batch, requests, (indexes) => {
+        return sendInTurn(batch, requests, async (indexes) => {
           const some = indexes.map((index) => events[index] as Event);
-          return destination.send(requestOf(paths[indexes[0] as number] as string, some, given), abort);
+          const reply = await destination.send(requestOf(paths[indexes[0] as number] as string, some, given), abort);
+          return reply.kind !== "delivered" && eventsFaults.includes(reply.status ?? 0)
+            ? { ...reply, kind: "bad-data" }
+            : reply;
         });
       },
       close: () => destination.close(),

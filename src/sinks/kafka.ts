@@ -74,10 +74,13 @@ export const kafka = defineSink({
           : (metricsTopic ?? tracesTopic) && "needs format: otlp",
     },
   ],
-  create(given) {
+  create(given, { traffic }) {
     const { brokers, timeoutMs } = given;
     const tls = isGiven(given.tls) ? new TlsClient(given.tls) : undefined;
-    const cluster = new Cluster(brokers, (address) => new Broker({ ...address, timeoutMs, tls }, saslOf(given)));
+    const cluster = new Cluster(
+      brokers,
+      (address) => new Broker({ ...address, timeoutMs, tls, traffic }, saslOf(given)),
+    );
     const topics = { logs: given.topic, metrics: given.metricsTopic, traces: given.tracesTopic };
     const turns = new Turns();
     // So that a fleet does not start on one partition.

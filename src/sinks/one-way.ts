@@ -1,4 +1,5 @@
 // Sinks whose protocols have no replies: socket, syslog, gelf and statsd.
+
 import {
   type BadData,
   DELIVERED,
@@ -17,6 +18,7 @@ import { Link } from "../protocols/link.ts";
 import { formatAddress } from "../system/address.ts";
 import type { Endpoint } from "../system/connect.ts";
 import { inSlices } from "../system/lists.ts";
+import type { Traffic } from "../system/traffic.ts";
 import { endpointOf, type SocketDestination } from "./socket-destination.ts";
 
 /** A proxy with nothing behind it, or a server that distrusts our certificate, accepts a connection and then hangs up. */
@@ -42,8 +44,12 @@ export interface OneWayOptions extends SocketDestination {
 }
 
 /** `encode` gives an event's datagrams or framed bytes, or why there are none. */
-export function oneWaySink(options: OneWayOptions, encode: (event: Event) => Buffer[] | BadData | Skipped): Sink {
-  const endpoint = endpointOf(options);
+export function oneWaySink(
+  options: OneWayOptions,
+  traffic: Traffic,
+  encode: (event: Event) => Buffer[] | BadData | Skipped,
+): Sink {
+  const endpoint = endpointOf(options, traffic);
   const isUdp = options.url.scheme === "udp";
   const transport = isUdp ? overUdp(endpoint, options.maxRate) : overStream(endpoint, options.connectsForEach);
   return {

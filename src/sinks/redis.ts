@@ -25,22 +25,28 @@ export const redis = defineSink({
     ...REDIS_OPTIONS,
     channel: required(template, "Where to publish."),
     format: withDefault(format, "logstash", "Of each message."),
-    "require-subscriber": withDefault(flag, true, "Holds an event that nobody heard. Redis Cluster cannot tell."),
+    "require-subscriber": withDefault(
+      flag,
+      true,
+      "Holds an event that nobody heard; or, if its channel is a template and others are heard, sets it aside. Redis Cluster cannot tell.",
+    ),
     ...TIMEOUT_OPTION,
   },
   rules: REDIS_RULES,
-  create(options) {
+  create(options, { traffic }) {
     const { host } = options.url;
-    const link = new Link(redisEndpoint(options, options.timeoutMs), async (server) => {
+    const link = new Link({ ...redisEndpoint(options, options.timeoutMs), traffic }, async (server) => {
       const auth = authentication(options);
       const reply = auth && (await server.write([auth]).then(() => replyFrom(server)));
       if (reply instanceof RedisError) throw reply;
     });
+    // One event's channel must not hold up the others.
+    const unheard = options.channel.isConstant ? "try-later" : "bad-data";
     const outcomeOf = (reply: Reply): ItemOutcome => {
       if (typeof reply !== "number") return outcomeOfError(reply, host);
       return reply > 0 || !options.requireSubscriber
         ? DELIVERED
-        : { kind: "try-later", reason: `${host}: nobody is subscribed` };
+        : { kind: unheard, reason: `${host}: nobody is subscribed` };
     };
     return {
       signals: ["logs"],

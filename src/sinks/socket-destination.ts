@@ -1,4 +1,5 @@
 // The options of a sink that speaks to one socket.
+
 import { type SocketAddress, socketAddress } from "../options/endpoint.ts";
 import { required, withDefault } from "../options/schema.ts";
 import type { Rule } from "../options/section.ts";
@@ -7,6 +8,7 @@ import { duration } from "../options/values.ts";
 import { UNIX } from "../system/address.ts";
 import type { Endpoint } from "../system/connect.ts";
 import { type ClientTls, TlsClient } from "../system/tls.ts";
+import type { Traffic } from "../system/traffic.ts";
 
 export const TIMEOUT_OPTION = {
   "timeout-ms": withDefault(duration(1), 10_000, "Time without progress, not time for the whole request."),
@@ -38,7 +40,7 @@ export const SOCKET_RULES: Rule<{ url: SocketAddress; tls: ClientTls }>[] = [
   },
 ];
 
-export function endpointOf({ url, tls = {}, timeoutMs }: SocketDestination): Endpoint {
+export function endpointOf({ url, tls = {}, timeoutMs }: SocketDestination, traffic: Traffic): Endpoint {
   const address = url.address ?? { host: url.path, port: UNIX };
-  return { ...address, timeoutMs, tls: url.scheme === "tls" || isGiven(tls) ? new TlsClient(tls) : undefined };
+  return { ...address, timeoutMs, traffic, tls: url.scheme === "tls" || isGiven(tls) ? new TlsClient(tls) : undefined };
 }

@@ -16,9 +16,9 @@ export const socket = defineSink({
     ...RATE_OPTION,
   },
   rules: SOCKET_RULES,
-  create(options) {
+  create(options, { traffic }) {
     const isLine = options.url.scheme !== "udp" && options.framing === "line";
-    return oneWaySink({ ...options, connectsForEach: !isLine }, (event) => [
+    return oneWaySink({ ...options, connectsForEach: !isLine }, traffic, (event) => [
       Buffer.from(isLine ? `${asOneLine(options.format(event))}\n` : options.format(event)),
     ]);
   },

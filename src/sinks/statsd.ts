@@ -33,9 +33,9 @@ export const statsd = defineSink({
     ...SOCKET_RULES,
     { keys: ["metric", "value"], problem: ({ metric, value }) => !METRICS[metric].fixed && !value && "needs a value" },
   ],
-  create(options) {
+  create(options, { traffic }) {
     const { unit, fixed } = METRICS[options.metric];
-    return oneWaySink(options, (event) => {
+    return oneWaySink(options, traffic, (event) => {
       const key = options.key.render(event, { quote: asPartOfAKey });
       const value = fixed ?? options.value?.render(event) ?? "";
       if (!key || !NUMBER.test(value)) return key ? NO_VALUE : NO_KEY;

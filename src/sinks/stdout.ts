@@ -13,11 +13,12 @@ export const stdout = defineSink({
   type: "stdout",
   about: "Standard output. A line an event, with control characters spelled out.",
   options: { format: withDefault(format, "json", "Of each line.") },
-  create: (options) => ({
+  create: (options, { traffic }) => ({
     signals: ["logs"],
     async send(batch, abort) {
       // Not process.stdout, whose writes would stop the whole daemon for a slow reader.
       let bytes = textOf(batch, (event) => `${printable(options.format(event))}\n`);
+      traffic.add(bytes.length);
       while (bytes.length > 0) {
         abort.throwIfAborted();
         try {

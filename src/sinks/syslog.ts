@@ -26,8 +26,8 @@ export const syslog = defineSink({
     ...RATE_OPTION,
   },
   rules: SOCKET_RULES,
-  create: (options) =>
-    oneWaySink(options, (event) => {
+  create: (options, { traffic }) =>
+    oneWaySink(options, traffic, (event) => {
       const text = `${headerOf(event, options.facility)} ${options.format(event)}`;
       if (options.url.scheme === "udp") return [Buffer.from(text)];
       return [Buffer.from(options.framing === "line" ? `${asOneLine(text)}\n` : `${Buffer.byteLength(text)} ${text}`)];

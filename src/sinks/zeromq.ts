@@ -10,6 +10,9 @@ import { formatAddress } from "../system/address.ts";
 import type { Endpoint } from "../system/connect.ts";
 import { endpointOf, TIMEOUT_OPTION } from "./socket-destination.ts";
 
+/** Closing after a good greeting is all that ZeroMQ has to refuse a frame with. */
+const MAX_HANG_UPS = 3;
+
 export const zeromq = defineSink({
   type: "zeromq",
   about: "A ZeroMQ PUSH socket. Each event is a frame.",
@@ -18,7 +21,7 @@ export const zeromq = defineSink({
     format: withDefault(format, "logstash", "Of each frame."),
     ...TIMEOUT_OPTION,
   },
-  create: (options) => pushSink(endpointOf(options), options.format),
+  create: (options, { traffic }) => pushSink(endpointOf(options, traffic), options.format),
 });
 
 async function greet(peer: Conversation): Promise<{ answersPing: boolean }> {
@@ -31,6 +34,7 @@ async function greet(peer: Conversation): Promise<{ answersPing: boolean }> {
 
 export function pushSink(endpoint: Endpoint, frameOf: Format): Sink {
   const link = new Link(endpoint, greet);
+  let hangUps = 0;
   return {
     signals: ["logs"],
     send(batch, abort) {
@@ -39,13 +43,21 @@ export function pushSink(endpoint: Endpoint, frameOf: Format): Sink {
       );
       return link
         .exchange(abort, async (peer, { answersPing }) => {
+          hangUps++;
           // A peer reads in order, so its answer to a PING shows that it has every frame before.
           await peer.write(answersPing ? [frames, ping()] : [frames]);
           if (!answersPing) await peer.untilReceived();
           else while ((await peer.read(takeFrame)).command !== "PONG");
+          hangUps = 0;
           return DELIVERED;
         })
-        .catch((error) => outcomeOfError(error, formatAddress(endpoint)));
+        .catch((error) => {
+          const outcome = outcomeOfError(error, formatAddress(endpoint));
+          if (outcome.kind === "timed-out") hangUps = 0;
+          if (hangUps < MAX_HANG_UPS) return outcome;
+          hangUps = 0;
+          return { kind: "bad-data", reason: `${formatAddress(endpoint)} hangs up; is a frame over its limit?` };
+        });
     },
     close: () => link.close(),
   };

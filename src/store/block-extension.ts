@@ -1,10 +1,10 @@
 // What our writer adds to a block's header. docs/format.md has the layout.
 import { type BySignal, bySignal, SIGNALS, type Signal } from "../otlp/signal.ts";
 import { ByteReader, type ByteWriter, Malformed } from "../system/bytes.ts";
-import { type Arrival, type StoredRecord, signalOf } from "./record.ts";
+import { type Arrival, type SetAsideNote, type StoredRecord, signalOf } from "./record.ts";
 
 const SIGNATURE = Buffer.from("LJ");
-const TAG = { totals: 1, items: 2, inputs: 3, boots: 4, runs: 5, refusal: 6, spool: 7 } as const;
+const TAG = { totals: 1, items: 2, inputs: 3, boots: 4, runs: 5, refusal: 6, spool: 7, gaps: 8, setAside: 9 } as const;
 const SIGNAL_BITS = 0b11;
 const REMOTE_BIT = 0b100;
 const UNKNOWN_ARRIVAL_BIT = 0b1000;
@@ -26,8 +26,10 @@ export interface Extension {
   totals: BySignal<number>;
   /** For each record. */
   items: number[];
+  /** For each record, the items of its signal that were dropped just before it. Empty if none were. */
+  gaps: number[];
   runs: Run[];
-  refusal: string | undefined;
+  refusal: SetAsideNote | undefined;
   /** Tells this spool's blocks from those of a file that was copied in. */
   spoolId: number | undefined;
 }
@@ -41,7 +43,18 @@ export function extensionFor(records: readonly StoredRecord[], totals: BySignal<
       run.severity = Math.max(run.severity, severity);
     } else runs.push({ records: 1, signal: signalOf(type), severity, arrival });
   }
-  return { totals, items: records.map((record) => record.items), runs, refusal: records[0]?.refusal, spoolId };
+  const items = records.map((record) => record.items);
+  return { totals, items, gaps: gapsIn(records, totals), runs, refusal: records[0]?.refusal, spoolId };
+}
+
+function gapsIn(records: readonly StoredRecord[], totals: BySignal<number>): number[] {
+  const reached = { ...totals };
+  const gaps = records.map(({ type, itemsBefore = 0, items }) => {
+    const gap = Math.max(0, itemsBefore - reached[signalOf(type)]);
+    reached[signalOf(type)] += gap + items;
+    return gap;
+  });
+  return gaps.some(Boolean) ? gaps : [];
 }
 
 function cameTogether(first: Arrival | undefined, next: Arrival | undefined): boolean {
@@ -56,14 +69,16 @@ function cameTogether(first: Arrival | undefined, next: Arrival | undefined): bo
   );
 }
 
-export function totalsAfter({ totals, items, runs }: Extension): BySignal<number> {
+export function totalsAfter({ totals, items, gaps, runs }: Extension): BySignal<number> {
   const after = { ...totals };
   let record = 0;
-  for (const run of runs) for (let left = run.records; left > 0; left--) after[run.signal] += items[record++] ?? 0;
+  for (const run of runs)
+    for (let left = run.records; left > 0; left--, record++)
+      after[run.signal] += (gaps[record] ?? 0) + (items[record] ?? 0);
   return after;
 }
 
-export function writeExtension(out: ByteWriter, { totals, items, runs, refusal, spoolId }: Extension): void {
+export function writeExtension(out: ByteWriter, { totals, items, gaps, runs, refusal, spoolId }: Extension): void {
   const inputs: string[] = [];
   const boots: bigint[] = [];
   const entry = <T>(tag: number, values: readonly T[], write: (value: T) => void): void => {
@@ -77,6 +92,7 @@ export function writeExtension(out: ByteWriter, { totals, items, runs, refusal, 
   out.raw(SIGNATURE);
   entry(TAG.totals, SIGNALS, (signal) => out.varint(totals[signal]));
   entry(TAG.items, items, (count) => out.varint(count));
+  entry(TAG.gaps, gaps, (count) => out.varint(count));
   entry(TAG.runs, runs, ({ records, signal, severity, arrival }) => {
     const origin = arrival ? (arrival.remote ? REMOTE_BIT : 0) : UNKNOWN_ARRIVAL_BIT;
     out
@@ -92,7 +108,9 @@ export function writeExtension(out: ByteWriter, { totals, items, runs, refusal, 
   entry(TAG.inputs, inputs, (name) => out.text(name));
   entry(TAG.boots, boots, (id) => out.uint64(id));
   entry(TAG.spool, spoolId === undefined ? [] : [spoolId], (id) => out.varint(id));
-  if (refusal !== undefined) out.byte(TAG.refusal).text(refusal);
+  if (!refusal) return;
+  out.byte(TAG.refusal).text(refusal.reason);
+  entry(TAG.setAside, [refusal.wallMs, refusal.attempts], (number) => out.varint(number));
 }
 
 function placeIn<T>(table: T[], value: T): number {
@@ -146,12 +164,18 @@ function readEntries(reader: ByteReader): Extension {
   const items = listIn(TAG.items, (entry) => entry.varint());
   if (runs.reduce((sum, run) => sum + run.records, 0) !== items.length) throw new Malformed("runs and items disagree");
   const refusal = entries[TAG.refusal];
+  const [setAsideAt = 0, attempts = 0] = listIn(TAG.setAside, (entry) => entry.varint());
   return {
     totals: bySignal((signal) => at(totals, SIGNALS.indexOf(signal))),
     items,
+    gaps: listIn(TAG.gaps, (entry) => entry.varint()),
     runs,
     spoolId: entries[TAG.spool]?.varint(),
-    refusal: refusal?.bytes.toString("utf8", refusal.offset, refusal.end),
+    refusal: refusal && {
+      reason: refusal.bytes.toString("utf8", refusal.offset, refusal.end),
+      wallMs: setAsideAt,
+      attempts,
+    },
   };
 }
 

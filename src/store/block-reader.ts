@@ -124,11 +124,12 @@ export function decodeRecords(block: Block, allocate: Allocate): StoredRecord[] 
   return records;
 }
 
-function describeFrom({ totals, items, runs, refusal }: Extension, records: StoredRecord[]): void {
+function describeFrom({ totals, items, gaps, runs, refusal }: Extension, records: StoredRecord[]): void {
   const before = { ...totals };
   let index = 0;
   for (const run of runs) {
     for (const record of records.slice(index, index + run.records)) {
+      before[run.signal] += gaps[index] ?? 0;
       record.items = items[index++] as number;
       record.severity = run.severity;
       record.arrival = run.arrival;

@@ -1,3 +1,5 @@
+import type { Ledger } from "../ledger/ledger.ts";
+import { RateGauge } from "../ledger/rate-gauge.ts";
 import type { Signal } from "../otlp/signal.ts";
 import { codeOf, Failure, messageOf } from "../system/errors.ts";
 import { type Files, writeSynced } from "../system/files.ts";
@@ -6,8 +8,10 @@ import { counted } from "../system/text.ts";
 import { Turns } from "../system/waiting.ts";
 import { type BlockFormat, BlockWriter, MAX_RECORD_BYTES } from "./block-writer.ts";
 import { EarlyAcknowledgement } from "./early-acknowledgement.ts";
+import { Eviction } from "./eviction.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { Extent, type Head } from "./head.ts";
+import { LedgerFile } from "./ledger-file.ts";
 import type { Position } from "./position.ts";
 import { Readers } from "./readers.ts";
 import type { NewRecord, Sequence } from "./record.ts";
@@ -17,14 +21,13 @@ import { SegmentWriter } from "./segment-writer.ts";
 import { type Claimant, Space, type SpaceLimits } from "./space.ts";
 import { Spool, type SpoolLocation, sidecarPath } from "./spool.ts";
 import { SpoolCursor } from "./spool-cursor.ts";
-import { type Cursor, type Store, StoreFull } from "./store.ts";
+import { type Cursor, FLAPPING_MS, type Store, StoreFull, type Usage } from "./store.ts";
 import type { StreamState } from "./stream-state.ts";
 
+const SAVE_DELAY_MS = 1000;
+const RECOUNT_BYTES = 1024 * 1024;
 const BUSY_MS = 1000;
 const MAX_GROUP_BYTES = 512 * 1024;
-
-/** At its limit a spool refuses and accepts by turns, which is one state and not many. */
-const FLAPPING_MS = 60_000;
 
 export interface FileStoreOptions extends SpoolLocation, BlockFormat, SpaceLimits {
   segmentBytes: number;
@@ -34,6 +37,8 @@ export interface FileStoreOptions extends SpoolLocation, BlockFormat, SpaceLimit
   syncMs: number;
   keepDelivered: number;
   onFull: "block" | "drop-oldest";
+  /** Under `drop-oldest`, log records this severe go last. */
+  protectedSeverity: number;
 }
 
 /** The store of `output: file`: a spool of append-only segments. */
@@ -43,7 +48,10 @@ export class FileStore implements Store {
   readonly #spool: Spool;
   readonly #stream: StreamState;
   readonly #readers: Readers;
+  readonly #ledger: LedgerFile;
   readonly #space: Space;
+  readonly #eviction: Eviction;
+  readonly #growth = new RateGauge();
   readonly #retention: Retention;
   readonly #blocks: BlockWriter;
   readonly #writer: SegmentWriter;
@@ -69,7 +77,9 @@ export class FileStore implements Store {
     return store;
   }
 
-  private constructor(spool: Spool, found: Recovered, options: FileStoreOptions, log: Log, unlock: () => void) {
+  private constructor(spool: Spool, found: Recovered, given: FileStoreOptions, log: Log, unlock: () => void) {
+    // The parts share this copy, so that `configure` reaches them all.
+    const options = { ...given };
     const { stream, head, positions } = found;
     this.head = head;
     this.#options = options;
@@ -83,16 +93,32 @@ export class FileStore implements Store {
     this.#writer = new SegmentWriter(spool, stream.reservation?.lastSegment);
     const identity = { id: stream.id, foundId: stream.foundId, head };
     this.#readers = new Readers(spool, identity, positions, log, () => this.#retention.schedule());
+    this.#ledger = new LedgerFile(spool, head, log);
+    this.ledger.changed = () => this.#saveLedgerSoon();
     this.#space = new Space(spool, options, () => this.#readers.count);
     this.#retention = new Retention({
       spool,
+      head,
       readers: this.#readers,
+      ledger: this.#ledger,
       space: this.#space,
-      keepDelivered: options.keepDelivered,
+      options,
+      saveDelayMs: Math.max(SAVE_DELAY_MS, options.fsync === "interval" ? options.syncMs : 0),
       log,
       isOpen: (segment) => segment === this.#writer.segment,
       checkpoint: () => stream.checkpoint(head, this.#writer.lastNumber),
     });
+    this.#eviction = new Eviction({
+      spool,
+      readers: this.#readers,
+      retention: this.#retention,
+      space: this.#space,
+      blocks: new BlockWriter(options, stream.spoolId),
+      options,
+      log,
+      close: (segment) => void (segment === this.#writer.segment && this.#closeSegment()),
+    });
+
     const commit = (records: NewRecord[]): Promise<void> => this.#writing.run(() => this.#commit(records, "ingest"));
     this.#groups = new GroupCommit(commit, Math.min(MAX_GROUP_BYTES, this.#segmentBytes * 4));
     if (options.fsync !== "interval") return;
@@ -106,6 +132,14 @@ export class FileStore implements Store {
 
   get streamId(): bigint {
     return this.#stream.id;
+  }
+
+  get ledger(): Ledger {
+    return this.#ledger.ledger;
+  }
+
+  get positions(): Map<string, Position> {
+    return this.#readers.positions;
   }
 
   get newestSeq(): Sequence {
@@ -137,6 +171,23 @@ export class FileStore implements Store {
     return this.#readers.add(name, signals);
   }
 
+  removeReader(name: string): void {
+    this.#readers.remove(name);
+  }
+
+  usage(): Usage {
+    const space = this.#space;
+    space.recountSideFiles();
+    const room = Math.max(0, space.room("ingest"));
+    return { bytes: space.bytes, room, bytesPerSecond: this.#growth.perSecond, problem: this.#trouble.cause };
+  }
+
+  /** Takes new limits. Where it is and how it syncs stay as they were. */
+  configure(options: FileStoreOptions): void {
+    Object.assign(this.#options, options);
+    this.#retention.schedule();
+  }
+
   async start(): Promise<void> {
     this.#readers.watchAbsent();
     await this.#retention.start();
@@ -146,7 +197,7 @@ export class FileStore implements Store {
   withRoomFor(bytes: number, write: () => Promise<void>): Promise<void> {
     return this.#writing.run(async () => {
       await this.#requireRoom(bytes, "upkeep");
-      await write().finally(() => this.#space.recountQuarantine());
+      await write().finally(() => this.#space.recountSideFiles());
     });
   }
 
@@ -157,6 +208,7 @@ export class FileStore implements Store {
       .catch(() => this.#log.error(`lost ${counted(early.heldItems, "item")}: acknowledged, and never written`));
     await this.#groups.idle();
     await this.#writing.run(async () => {
+      this.#ledger.isUnsaved = true;
       await this.#retention.stop();
       if (this.#stream.reservation?.last !== this.#spent.last) await this.#settle().catch(() => {});
     });
@@ -194,6 +246,11 @@ export class FileStore implements Store {
       await this.#writer.write(blocks, next.last, this.#options.fsync !== "none");
       this.#spent.copyFrom(next);
       this.#writer.publish();
+      this.ledger.countAccepted(records);
+      this.#growth.add(blocks.length);
+      // It bounds what start-up has to recount, however large the segments are.
+      if (this.#writer.written % RECOUNT_BYTES < blocks.length && this.#writer.written > RECOUNT_BYTES)
+        this.#saveLedgerSoon();
       this.head.publish(next);
       this.#closeIfFull();
       this.#trouble.clear("accepting records again");
@@ -208,10 +265,10 @@ export class FileStore implements Store {
     if (!isShort()) return;
     const open = this.#writer.segment;
     if (open && open.lastSeq <= (this.#readers.confirmedThrough() ?? -1n)) this.#closeSegment();
-    this.#space.recountQuarantine();
+    this.#space.recountSideFiles();
     await this.#retention.makeRoom(isShort);
     if (isShort() && this.#options.onFull === "drop-oldest" && this.#space.wouldFitIfEmpty(bytes, claimant)) {
-      await this.#retention.evict(isShort, () => this.#closeSegment());
+      await this.#eviction.makeRoom(isShort);
     }
     const shortage = this.#space.shortage(bytes, claimant);
     if (shortage) throw new StoreFull(shortage);
@@ -219,10 +276,11 @@ export class FileStore implements Store {
 
   #closeIfFull(): void {
     const { written, segment } = this.#writer;
-    const { busySegmentBytes = 0, maxTotal = Number.POSITIVE_INFINITY } = this.#options;
+    const { busySegmentBytes = 0, maxTotal = Number.POSITIVE_INFINITY, onFull } = this.#options;
+    // What is kept of a segment has to fit the headroom while it is thinned.
+    const most = Math.min(busySegmentBytes / (onFull === "drop-oldest" ? 8 : 1), maxTotal / 32);
     if (written < this.#segmentBytes) return;
-    if (written >= Math.min(busySegmentBytes, maxTotal / 32) || this.#writer.ageMs >= BUSY_MS)
-      return this.#closeSegment();
+    if (written >= most || this.#writer.ageMs >= BUSY_MS) return this.#closeSegment();
     const close = async (): Promise<void> => void (this.#writer.segment === segment && this.#closeSegment());
     this.#closeTimer ??= setTimeout(() => void this.#writing.run(close), BUSY_MS - this.#writer.ageMs).unref();
   }
@@ -231,11 +289,20 @@ export class FileStore implements Store {
     clearTimeout(this.#closeTimer);
     this.#closeTimer = undefined;
     this.#writer.close();
+    this.#saveLedgerSoon();
+  }
+
+  #saveLedgerSoon(): void {
+    this.#ledger.isUnsaved = true;
     this.#retention.schedule();
   }
 
   #reportFailure(error: unknown): void {
     const cause = error instanceof StoreFull ? error.message : `cannot write to the spool: ${messageOf(error)}`;
-    this.#trouble.report(codeOf(error) ?? cause, `${cause}; refusing records until that clears`);
+    const code = codeOf(error);
+    this.#trouble.report(
+      code ? `cannot write to the spool (${code})` : cause,
+      `${cause}; refusing records until that clears`,
+    );
   }
 }

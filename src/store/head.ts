@@ -11,6 +11,10 @@ export class Extent {
   /** Every item that the stream has ever held. */
   totals: BySignal<number> = bySignal(() => 0);
 
+  get items(): number {
+    return SIGNALS.reduce((sum, signal) => sum + this.totals[signal], 0);
+  }
+
   /** Numbers the record as the stream's next, and grows to include it. */
   extend({ type, time, payload, items, severity, arrival }: NewRecord): StoredRecord {
     const signal = signalOf(type);
@@ -30,6 +34,8 @@ export class Extent {
 
 /** The end of what readers may see, and the place where they wait for more. */
 export class Head extends Extent {
+  /** What is found missing up to here was dropped to make room, not damaged. */
+  evictedThrough: Sequence = 0n;
   readonly #wakeups = bySignal(() => new Wakeup());
   readonly #anySignal = new Wakeup();
 
@@ -37,6 +43,11 @@ export class Head extends Extent {
     for (const signal of SIGNALS) if (extent.newest[signal] !== this.newest[signal]) this.#wakeups[signal].wake();
     this.#anySignal.wake();
     this.copyFrom(extent);
+  }
+
+  /** Wakes whoever waits for logs, though there are none. */
+  nudge(): void {
+    this.#wakeups.logs.wake();
   }
 
   /** Until a record of this signal, or of any, is published. */

@@ -1,3 +1,4 @@
+import { Ledger } from "../ledger/ledger.ts";
 import { bySignal, ITEM_NOUN, SIGNALS, type Signal } from "../otlp/signal.ts";
 import { firstIndexWhere } from "../system/lists.ts";
 import { type Log, logAbout, Trouble } from "../system/log.ts";
@@ -6,8 +7,16 @@ import { counted } from "../system/text.ts";
 import { MAX_RECORD_BYTES } from "./block-writer.ts";
 import { Extent, Head } from "./head.ts";
 import { DRAIN, describeReader, Position, progressFromStart } from "./position.ts";
-import { countFitting, earlierOf, type NewRecord, type Sequence, type StoredRecord, signalOf } from "./record.ts";
-import { type Cursor, type Store, StoreFull } from "./store.ts";
+import {
+  countFitting,
+  earlierOf,
+  type NewRecord,
+  payloadBytes,
+  type Sequence,
+  type StoredRecord,
+  signalOf,
+} from "./record.ts";
+import { type Cursor, FLAPPING_MS, type Store, StoreFull, type Usage } from "./store.ts";
 
 /** A record's type, sequence, time and length. */
 const RECORD_OVERHEAD = 21;
@@ -55,22 +64,24 @@ class Queue {
 export class MemoryStore implements Store {
   readonly streamId = randomU64();
   readonly head = new Head();
+  readonly ledger = new Ledger();
+  readonly positions = new Map<string, Position>();
   readonly maxRecordBytes = MAX_RECORD_BYTES;
   /** Items that rotated out before anyone had confirmed them. */
   readonly evicted = bySignal(() => 0);
   readonly #options: MemoryStoreOptions;
   readonly #log: Log;
   readonly #trouble: Trouble;
+  readonly #fullness: Trouble;
   readonly #kept = new Queue();
   readonly #tail = new Queue();
-  readonly #sinks: Position[] = [];
-  #drain: Position | undefined;
   #tailWeight = 0;
 
   constructor(options: MemoryStoreOptions, log: Log) {
     this.#options = options;
     this.#log = log;
     this.#trouble = new Trouble(log);
+    this.#fullness = new Trouble(log, FLAPPING_MS);
   }
 
   get drainedThrough(): Sequence {
@@ -85,7 +96,7 @@ export class MemoryStore implements Store {
     this.#removeDrained();
     if (!this.#hasRoomFor(records)) {
       const reason = "the buffer is full of records that a sink has yet to deliver";
-      this.#trouble.report(reason, `${reason}; refusing records until that clears`);
+      this.#fullness.report(reason, `${reason}; refusing records until that clears`);
       throw new StoreFull(reason);
     }
     const next = new Extent().copyFrom(this.head);
@@ -98,7 +109,9 @@ export class MemoryStore implements Store {
     }
     this.#refillKept();
     while (this.#tailWeight > this.#limit && this.#tail.length > 1) this.#rotateOut();
+    this.ledger.countAccepted(records);
     this.head.publish(next);
+    this.#fullness.clear("accepting records again");
   }
 
   read(seq: Sequence, signal?: Signal): Cursor {
@@ -115,11 +128,33 @@ export class MemoryStore implements Store {
   }
 
   addReader(name: string, signals: readonly Signal[]): Position {
-    const progress = { ...progressFromStart(bySignal(() => 0)), signals };
-    const position = new Position(progress, this.head, logAbout(describeReader(name), this.#log), () => {});
-    if (name === DRAIN) this.#drain = position;
-    else this.#sinks.push(position);
+    const log = logAbout(describeReader(name), this.#log);
+    const before = bySignal((signal) => this.#itemsBeforeOldest(signal));
+    const position = this.positions.get(name) ?? new Position(progressFromStart(before), this.head, log, () => {});
+    position.progress.signals = signals;
+    this.positions.set(name, position);
     return position;
+  }
+
+  removeReader(name: string): void {
+    if (name !== DRAIN) this.positions.get(name)?.abandon("forgotten");
+    this.positions.delete(name);
+  }
+
+  /** It is only what a sink has yet to deliver that takes up its room. */
+  usage(): Usage {
+    const waiting = this.#sinks.length > 0 ? this.#tail.after(this.#deliveredThrough(), this.#tail.length) : [];
+    const share = waiting.reduce((sum, record) => sum + this.#weightOf(record), 0) / this.#limit;
+    const bytes = payloadBytes(waiting);
+    const room = share > 0 ? Math.max(0, Math.round(bytes / share - bytes)) : Number.POSITIVE_INFINITY;
+    return { bytes, room, problem: this.#fullness.cause };
+  }
+
+  #itemsBeforeOldest(signal: Signal): number {
+    const cursor = this.read(0n, signal);
+    let records = cursor.next();
+    while (records?.length === 0) records = cursor.next();
+    return records?.[0]?.itemsBefore ?? this.head.totals[signal];
   }
 
   async untilSynced(): Promise<void> {}
@@ -131,6 +166,14 @@ export class MemoryStore implements Store {
     for (const signal of rotated)
       this.#log.info(`${counted(this.evicted[signal], ITEM_NOUN[signal])} rotated out of the buffer`);
     for (const position of this.#sinks) position.abandon("volatile");
+  }
+
+  get #drain(): Position | undefined {
+    return this.positions.get(DRAIN);
+  }
+
+  get #sinks(): Position[] {
+    return [...this.positions.values()].filter((position) => position !== this.#drain);
   }
 
   get #limit(): number {
@@ -180,10 +223,10 @@ export class MemoryStore implements Store {
   }
 
   #rotateOut(): void {
-    const { type, seq, items } = this.#takeOldest();
+    const { type, seq, time, items } = this.#takeOldest();
     if (this.#sinks.length > 0 && !this.#drain) return;
     this.evicted[signalOf(type)] += items;
-    this.#drain?.noteEviction(seq);
+    this.#drain?.writeOff([{ signal: signalOf(type), seq, items, from: time, to: time, isCounted: true }]);
     this.#trouble.report("the buffer is full; its oldest records now rotate out");
   }
 }

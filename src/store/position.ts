@@ -1,8 +1,11 @@
+import { addLoss, type Loss } from "../ledger/loss.ts";
+import type { Spending } from "../ledger/spending.ts";
 import { addTally, countLoss, emptyTally, LOSS_REASONS, type LossReason, type Tally } from "../ledger/tally.ts";
 import { type BySignal, bySignal, ITEM_NOUN, SIGNALS, type Signal } from "../otlp/signal.ts";
+import { millisecondsOf } from "../system/clock.ts";
 import { type Log, Tallied } from "../system/log.ts";
 import { counted } from "../system/text.ts";
-import type { Extent } from "./head.ts";
+import type { Head } from "./head.ts";
 import { earlierOf, laterOf, type RecordFacts, type Sequence, signalOf } from "./record.ts";
 
 /** The reader that stands for whichever replay client drains. No sink can have its name. */
@@ -17,6 +20,21 @@ export interface Mark {
   seq: Sequence;
   /** The stream's running count of items, up to `seq`. */
   items: number;
+  /** Of the record at `seq`, or 0. */
+  time: bigint;
+  /** Items ahead that are gone, and are counted as lost already. */
+  writtenOff: number;
+  /** Items ahead that are gone from the store, but that the reader has in memory. They are lost if it stops first. */
+  onlyInMemory: Dropped[];
+  bookmark?: Bookmark;
+}
+
+/** The first items of the next record are finished with. */
+export interface Bookmark {
+  /** Of that record, as it was. */
+  id: string;
+  done: number;
+  fate: Tally;
 }
 
 export interface Progress {
@@ -24,36 +42,59 @@ export interface Progress {
   marks: BySignal<Mark>;
   /** Saved with the marks, so that the two agree after any crash. */
   tally: Tally;
-  /** What is found missing up to here was dropped to make room, not damaged. */
-  evictedThrough: Sequence;
+  /** What its destination has yet to be told of. */
+  untold: Loss[];
+  spending: Spending;
+}
+
+/** Items of one record that went to make room. */
+export interface Dropped {
+  signal: Signal;
+  seq: Sequence;
+  items: number;
+  from: bigint;
+  to: bigint;
+  /** What another program stored is not in the stream's running counts. */
+  isCounted: boolean;
 }
 
 export function progressFromStart(itemsBefore: BySignal<number>): Progress {
   return {
     signals: SIGNALS,
-    marks: bySignal((signal) => ({ seq: 0n, items: itemsBefore[signal] })),
+    marks: bySignal((signal) => ({ seq: 0n, items: itemsBefore[signal], time: 0n, writtenOff: 0, onlyInMemory: [] })),
     tally: emptyTally(),
-    evictedThrough: 0n,
+    untold: [],
+    spending: {},
   };
 }
 
-/** One reader's place in a store. */
+/** One reader's place in a store. What is delivered, pending, skipped, quarantined and lost is always all that it was due. */
 export class Position {
   readonly progress: Progress;
-  readonly #head: Extent;
+  /** The reader has the records up to here in memory, so it does not lose them if the store does. */
+  readonly readThrough: BySignal<Sequence> = bySignal(() => 0n);
+  /** Has the progress saved. */
+  readonly changed: () => void;
+  readonly #head: Head;
   readonly #log: Log;
-  readonly #moved: () => void;
   readonly #losses: Record<string, Tallied> = {};
 
-  constructor(progress: Progress, head: Extent, log: Log, moved: () => void) {
+  constructor(progress: Progress, head: Head, log: Log, changed: () => void) {
     this.progress = progress;
+    this.changed = changed;
     this.#head = head;
     this.#log = log;
-    this.#moved = moved;
   }
 
   after(signal: Signal): Sequence {
     return this.progress.marks[signal].seq;
+  }
+
+  /** This is the next record of its signal that there is. Whatever the counts show before it is lost. */
+  reach({ type, itemsBefore, time }: RecordFacts): void {
+    const mark = this.progress.marks[signalOf(type)];
+    if (itemsBefore !== undefined && itemsBefore > mark.items)
+      this.#passGap(signalOf(type), itemsBefore - mark.items, time);
   }
 
   /** The reader needs no record of this signal up to this one again. `fate` is what became of its items. */
@@ -61,13 +102,20 @@ export class Position {
     const signal = signalOf(record.type);
     const mark = this.progress.marks[signal];
     if (record.seq <= mark.seq) return;
-    if (record.itemsBefore !== undefined) {
-      this.#lose(signal, record.itemsBefore - mark.items);
-      mark.items = record.itemsBefore + record.items;
-    }
+    this.reach(record);
+    if (record.itemsBefore !== undefined) mark.items = record.itemsBefore + record.items;
     mark.seq = record.seq;
+    mark.time = record.time;
+    mark.bookmark = undefined;
+    if (mark.onlyInMemory.length > 0) mark.onlyInMemory = mark.onlyInMemory.filter(({ seq }) => seq > record.seq);
     addTally(this.progress.tally, fate);
-    this.#moved();
+    // A replay client may acknowledge what was written off while it was on its way.
+    const refund = mark.writtenOff > 0 ? mark.writtenOff - (this.#head.totals[signal] - mark.items) : 0;
+    if (refund > 0) {
+      mark.writtenOff -= refund;
+      this.progress.tally.lost.evicted = (this.progress.tally.lost.evicted ?? 0) - refund;
+    }
+    this.changed();
   }
 
   /** For a reader that takes all signals in one order: it has had everything up to here. */
@@ -78,23 +126,50 @@ export class Position {
   /** The items of its signal before this record were delivered, though never confirmed. */
   creditUpTo({ type, itemsBefore = 0 }: RecordFacts): void {
     const mark = this.progress.marks[signalOf(type)];
-    this.progress.tally.delivered += Math.max(0, itemsBefore - mark.items);
-    mark.items = Math.max(mark.items, itemsBefore);
+    const passed = Math.max(0, itemsBefore - mark.items);
+    const gone = Math.min(passed, mark.writtenOff);
+    this.progress.tally.delivered += passed - gone;
+    mark.writtenOff -= gone;
+    mark.items += passed;
   }
 
-  /** The loss is counted when the reader gets there, since it may have read some of those records already. */
-  noteEviction(through: Sequence): void {
-    if (through <= this.confirmedThrough()) return;
-    this.progress.evictedThrough = through;
-    this.#moved();
+  /** Counts as lost, at once, those that the reader had yet to read. */
+  writeOff(dropped: readonly Dropped[]): void {
+    for (const signal of this.progress.signals) {
+      const ahead = dropped.filter((each) => each.signal === signal && each.seq > this.after(signal));
+      const own = ahead.filter(({ seq }) => seq > this.readThrough[signal]);
+      for (const each of ahead)
+        if (each.seq <= this.readThrough[signal]) this.progress.marks[signal].onlyInMemory.push(each);
+      if (own.length < ahead.length) this.changed();
+      if (own.length === 0) continue;
+      const sum = (list: Dropped[]): number => list.reduce((total, { items }) => total + items, 0);
+      const inCounts = Math.min(sum(own.filter(({ isCounted }) => isCounted)), this.pending(signal));
+      this.progress.marks[signal].writtenOff += inCounts;
+      const [from, to] = [own.map((each) => each.from).reduce(earlierOf), own.map((each) => each.to).reduce(laterOf)];
+      this.#lose(signal, "evicted", inCounts + sum(own.filter(({ isCounted }) => !isCounted)), from, to);
+    }
+  }
+
+  /** The reader has nothing in memory any more. */
+  dropMemory(signal: Signal): void {
+    this.readThrough[signal] = 0n;
+    this.writeOff(this.progress.marks[signal].onlyInMemory.splice(0));
+  }
+
+  /** For its destination to hear of. */
+  tell(loss: Loss): void {
+    addLoss(this.progress.untold, loss);
+    this.#head.nudge();
+    this.changed();
   }
 
   /** The reader has confirmed every record of this signal that could be read. */
   catchUp(signal: Signal): void {
-    const wasBehind = this.after(signal) < this.#head.newest[signal];
-    this.#lose(signal, this.pending(signal));
+    const mark = this.progress.marks[signal];
+    const wasBehind = mark.seq < this.#head.newest[signal];
+    this.#passGap(signal, this.#head.totals[signal] - mark.items, 0n);
     this.#jumpToHead(signal);
-    if (wasBehind) this.#moved();
+    if (wasBehind) this.changed();
   }
 
   /** The reader needs no record up to here, of any signal. */
@@ -107,29 +182,44 @@ export class Position {
   }
 
   pending(signal: Signal): number {
-    if (!this.progress.signals.includes(signal)) return 0;
-    return Math.max(0, this.#head.totals[signal] - this.progress.marks[signal].items);
+    return this.progress.signals.includes(signal) ? this.#itemsAhead(signal) : 0;
   }
 
   /** Gives up on all that is pending. */
   abandon(reason: LossReason): void {
-    for (const signal of this.progress.signals) {
-      this.#lose(signal, this.pending(signal), reason);
-      this.#jumpToHead(signal);
-    }
-    this.#moved();
+    for (const signal of this.progress.signals) this.#lose(signal, reason, this.#jumpToHead(signal), 0n, 0n);
+    this.changed();
+  }
+
+  #itemsAhead(signal: Signal): number {
+    const { items, writtenOff } = this.progress.marks[signal];
+    return Math.max(0, this.#head.totals[signal] - items - writtenOff);
   }
 
   /** Returns the items passed over. */
   #jumpToHead(signal: Signal): number {
-    const passed = this.#head.totals[signal] - this.progress.marks[signal].items;
-    this.progress.marks[signal] = { seq: this.#head.last, items: this.#head.totals[signal] };
-    return Math.max(0, passed);
+    const passed = this.#itemsAhead(signal);
+    Object.assign(this.progress.marks[signal], {
+      seq: this.#head.last,
+      items: this.#head.totals[signal],
+      writtenOff: 0,
+    });
+    return passed;
   }
 
-  #lose(signal: Signal, items: number, stated?: LossReason): void {
+  #passGap(signal: Signal, items: number, nextTime: bigint): void {
     if (items <= 0) return;
-    const reason = stated ?? (this.after(signal) < this.progress.evictedThrough ? "evicted" : "missing");
+    const mark = this.progress.marks[signal];
+    const { evictedThrough } = this.#head;
+    const known = Math.min(items, mark.writtenOff);
+    mark.writtenOff -= known;
+    mark.items += items;
+    const reason = evictedThrough > 0n && mark.seq <= evictedThrough ? "evicted" : "missing";
+    this.#lose(signal, reason, items - known, mark.time, nextTime);
+  }
+
+  #lose(signal: Signal, reason: LossReason, items: number, from: bigint, to: bigint): void {
+    if (items <= 0) return;
     const key = `${signal} ${reason}`;
     countLoss(this.progress.tally, reason, items);
     this.#losses[key] ??= new Tallied(
@@ -137,7 +227,8 @@ export class Position {
       (count) => `lost ${counted(count, ITEM_NOUN[signal])}: ${LOSS_REASONS[reason]}`,
     );
     this.#losses[key].add(items);
-    this.#moved();
+    const [fromMs, toMs] = [from, to].map((time) => (time === 0n ? undefined : millisecondsOf(time)));
+    this.tell({ noun: ITEM_NOUN[signal], why: LOSS_REASONS[reason], items, fromMs, toMs });
   }
 }
 

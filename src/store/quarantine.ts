@@ -7,7 +7,7 @@ import { Turns } from "../system/waiting.ts";
 import { totalsAfter } from "./block-extension.ts";
 import { BlockWriter } from "./block-writer.ts";
 import { Extent } from "./head.ts";
-import type { NewRecord } from "./record.ts";
+import type { NewRecord, SetAsideNote } from "./record.ts";
 import { SegmentWriter } from "./segment-writer.ts";
 import { Spool, type SpoolLocation } from "./spool.ts";
 import { StoreFull } from "./store.ts";
@@ -29,7 +29,7 @@ export interface QuarantineParts {
   /** The spool that the quarantines sit beside. */
   location: SpoolLocation;
   /** For all sinks together. */
-  maxBytes: number;
+  maxBytes(): number;
   log: Log;
   /** Runs `write` if the spool's own limits leave room for it, and otherwise rejects. */
   withRoomFor?(bytes: number, write: () => Promise<void>): Promise<void>;
@@ -45,15 +45,17 @@ export class Quarantine {
   }
 
   /** Resolves once the records would survive a power cut. */
-  add(sink: string, records: NewRecord[], reason: string): Promise<void> {
+  add(sink: string, records: NewRecord[], note: SetAsideNote): Promise<void> {
     const { files, location, log } = this.#parts;
     return this.#turns.run(async () => {
       const spool = new Spool(files, quarantineOf(sink, location), log);
-      await this.#append(spool, records, shortened(reason, MAX_REASON_LENGTH)).finally(() => spool.close());
+      await this.#append(spool, records, { ...note, reason: shortened(note.reason, MAX_REASON_LENGTH) }).finally(() =>
+        spool.close(),
+      );
     });
   }
 
-  async #append(spool: Spool, records: NewRecord[], refusal: string): Promise<void> {
+  async #append(spool: Spool, records: NewRecord[], refusal: SetAsideNote): Promise<void> {
     const { files, location, maxBytes, withRoomFor = (_, write) => write() } = this.#parts;
     const writer = new SegmentWriter(spool);
     const extent = new Extent();
@@ -68,8 +70,8 @@ export class Quarantine {
     const totals = { ...extent.totals };
     const numbered = records.map((record) => ({ ...extent.extend(record), refusal }));
     const blocks = new BlockWriter({ codec: "lz4", alignment: 0 }).encode(numbered, totals);
-    if (quarantineBytes(files, location.directory) + blocks.length > maxBytes) {
-      throw new StoreFull(`${spool.directory} has reached file.max-quarantine (${formatSize(maxBytes)})`);
+    if (quarantineBytes(files, location.directory) + blocks.length > maxBytes()) {
+      throw new StoreFull(`${spool.directory} has reached file.max-quarantine (${formatSize(maxBytes())})`);
     }
     await withRoomFor(blocks.length, async () => {
       await files.makeDirectory(spool.directory);

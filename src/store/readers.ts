@@ -1,77 +1,25 @@
-import { basename } from "node:path";
-import type { Tally } from "../ledger/tally.ts";
-import { type BySignal, bySignal, SIGNALS, type Signal } from "../otlp/signal.ts";
+import { SIGNALS, type Signal } from "../otlp/signal.ts";
 import { writeSynced } from "../system/files.ts";
 import { type Log, logAbout } from "../system/log.ts";
-import type { Extent } from "./head.ts";
-import { DRAIN, describePending, describeReader, Position, type Progress, progressFromStart } from "./position.ts";
+import type { Head } from "./head.ts";
+import { DRAIN, type Dropped, describePending, describeReader, Position, progressFromStart } from "./position.ts";
+import { type FoundPosition, loadPosition, toSaved } from "./position-file.ts";
 import { earlierOf, type Sequence } from "./record.ts";
-import { SlotFile } from "./slot-file.ts";
 import type { Spool } from "./spool.ts";
 import { readDecimal } from "./stream-state.ts";
 
-const SUFFIX = ".position";
-
-/** What may name a reader. It becomes part of a file's name. */
-export const READER_NAME = /^[A-Za-z0-9][\w-]{0,63}$/;
-
-interface Saved {
-  stream: string;
-  signals: readonly Signal[];
-  marks: BySignal<{ seq: string; items: number }>;
-  tally: Tally;
-  evictedThrough?: string;
-  forgotten?: true;
-}
-
 interface Reader {
-  file: SlotFile<Saved>;
+  file: FoundPosition["file"];
   position: Position;
   unsaved: boolean;
   forgotten: boolean;
-}
-
-/** A position file as start-up finds it. */
-export interface FoundPosition {
-  name: string;
-  file: SlotFile<Saved>;
-  /** Undefined if the file is ruined. */
-  saved: (Progress & { stream: bigint; forgotten: boolean }) | undefined;
-}
-
-export function findPositions(spool: Spool): FoundPosition[] {
-  const prefix = basename(spool.sidecar(""));
-  return spool.files
-    .list(spool.directory)
-    .filter((name) => name.startsWith(prefix) && name.endsWith(SUFFIX))
-    .map((name) => name.slice(prefix.length, -SUFFIX.length))
-    .filter((name) => READER_NAME.test(name) || name === DRAIN)
-    .map((name) => loadPosition(spool, name));
-}
-
-export function loadPosition(spool: Spool, name: string): FoundPosition {
-  const file = new SlotFile<Saved>(spool.files, spool.sidecar(name + SUFFIX));
-  const saved = file.load();
-  if (!saved) return { name, file, saved };
-  const marks = bySignal((signal) => ({ seq: BigInt(saved.marks[signal].seq), items: saved.marks[signal].items }));
-  return {
-    name,
-    file,
-    saved: {
-      ...saved,
-      marks,
-      evictedThrough: BigInt(saved.evictedThrough ?? 0),
-      stream: BigInt(saved.stream),
-      forgotten: saved.forgotten === true,
-    },
-  };
 }
 
 export interface Stream {
   id: bigint;
   /** The id that positions may have been saved under. It differs if start-up had to take a new one. */
   foundId: bigint | undefined;
-  head: Extent;
+  head: Head;
 }
 
 /** Everyone for whom the spool holds records, each with a file beside the segments. */
@@ -79,8 +27,8 @@ export class Readers {
   readonly #spool: Spool;
   readonly #stream: Stream;
   readonly #log: Log;
-  readonly #moved: () => void;
-  readonly #drainedAtStart: Sequence;
+  readonly #moved: () => void = () => {};
+  #drainedAtStart: Sequence;
   readonly #readers = new Map<string, Reader>();
   /** Those that have a file but were not added: sinks that the configuration no longer names. */
   readonly #absent = new Map<string, () => void>();
@@ -89,18 +37,21 @@ export class Readers {
     this.#spool = spool;
     this.#stream = stream;
     this.#log = log;
-    this.#moved = moved;
     // The plain file has no checksum, so it counts only where there is no position: in the original's spools.
     const drain = found.find(({ name, saved }) => name === DRAIN && saved?.stream === stream.foundId)?.saved;
     this.#drainedAtStart = drain
       ? SIGNALS.map((signal) => drain.marks[signal].seq).reduce(earlierOf)
       : (readDecimal(spool, "state") ?? 0n);
     for (const each of found) {
-      if (!each.saved) log.warn(`${each.file.path} is ruined; that reader starts again at the oldest record`);
+      if (!each.saved)
+        log.warn(
+          `${each.file.path} is ruined; that reader starts again at the oldest record, with its counts and its quota at zero`,
+        );
       if (each.saved?.forgotten || each.name === DRAIN) continue;
       this.#enrol(each);
       this.#absent.set(each.name, () => {});
     }
+    this.#moved = moved;
   }
 
   get count(): number {
@@ -111,8 +62,12 @@ export class Readers {
     return this.get(DRAIN)?.confirmedThrough() ?? this.#drainedAtStart;
   }
 
-  noteEviction(through: Sequence): void {
-    for (const { position } of this.#readers.values()) position.noteEviction(through);
+  get positions(): Map<string, Position> {
+    return new Map([...this.#readers].map(([name, { position }]) => [name, position]));
+  }
+
+  writeOff(dropped: readonly Dropped[]): void {
+    for (const { position } of this.#readers.values()) position.writeOff(dropped);
   }
 
   get(name: string): Position | undefined {
@@ -127,22 +82,15 @@ export class Readers {
     return position;
   }
 
-  /** Says what is held for absent readers, and from now on notices when `ljd forget` releases one. */
+  /** Records are still held for a sink, until `ljd forget`. */
+  remove(name: string): void {
+    if (name !== DRAIN) return this.#holdFor(name);
+    this.#drainedAtStart = this.drainedThrough;
+    this.#drop(name);
+  }
+
   watchAbsent(): void {
-    for (const name of this.#absent.keys()) {
-      const { position, file } = this.#readers.get(name) as Reader;
-      this.#log.warn(
-        `sink "${name}" is not configured; holding ${describePending(position)} and all that follow ` +
-          `for it until \`ljd forget ${name}\``,
-      );
-      const changed = (): void => {
-        if (this.#spool.files.sizeOf(file.path) === undefined || loadPosition(this.#spool, name).saved?.forgotten) {
-          this.#log.info(`sink "${name}" is forgotten`);
-          this.#drop(name);
-        }
-      };
-      this.#absent.set(name, this.#spool.files.watch(file.path, changed));
-    }
+    for (const name of this.#absent.keys()) this.#holdFor(name);
   }
 
   /** Counts what is pending as lost, and stops holding records for this reader. */
@@ -188,7 +136,25 @@ export class Readers {
     if (name === DRAIN && !resumes) position.passThrough(this.#drainedAtStart);
     const reader = { file, position, unsaved: !resumes || saved.stream !== this.#stream.id, forgotten: false };
     this.#readers.set(name, reader);
+    for (const signal of SIGNALS) position.dropMemory(signal);
     return reader;
+  }
+
+  /** Says what is held for an absent reader, and from now on notices when `ljd forget` releases it. */
+  #holdFor(name: string): void {
+    const { position, file } = this.#readers.get(name) as Reader;
+    this.#log.warn(
+      `sink "${name}" is not configured; holding ${describePending(position)} and all that follow ` +
+        `for it until \`ljd forget ${name}\``,
+    );
+    const changed = (): void => {
+      if (this.#spool.files.sizeOf(file.path) === undefined || loadPosition(this.#spool, name).saved?.forgotten) {
+        this.#log.info(`sink "${name}" is forgotten`);
+        this.#drop(name);
+      }
+    };
+    const isSaved = this.#spool.files.sizeOf(file.path) !== undefined;
+    this.#absent.set(name, isSaved ? this.#spool.files.watch(file.path, changed) : () => {});
   }
 
   #drop(name: string): void {
@@ -199,17 +165,9 @@ export class Readers {
   }
 
   async #save(reader: Reader): Promise<void> {
-    const { signals, marks, tally, evictedThrough } = reader.position.progress;
     reader.unsaved = false;
     try {
-      await reader.file.save({
-        stream: `${this.#stream.id}`,
-        signals,
-        marks: bySignal((signal) => ({ seq: `${marks[signal].seq}`, items: marks[signal].items })),
-        tally,
-        evictedThrough: `${evictedThrough}`,
-        forgotten: reader.forgotten || undefined,
-      });
+      await reader.file.save(toSaved(reader.position.progress, this.#stream.id, reader.forgotten));
     } catch (error) {
       reader.unsaved = true;
       throw error;

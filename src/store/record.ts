@@ -44,18 +44,25 @@ export interface NewRecord {
   arrival?: Arrival;
 }
 
+export interface SetAsideNote {
+  reason: string;
+  wallMs: number;
+  /** The requests that it took to be sure. */
+  attempts: number;
+}
+
 export interface StoredRecord extends NewRecord {
   seq: Sequence;
   /** The items of this signal that the stream held before this record. A jump measures a loss. */
   itemsBefore?: number;
   /** Why it is in a quarantine. */
-  refusal?: string;
+  refusal?: SetAsideNote;
   /** Why its payload is not OTLP. Only another program stores such a record. */
   flaw?: string;
 }
 
 /** What confirming a record takes. */
-export type RecordFacts = Pick<StoredRecord, "type" | "seq" | "items" | "itemsBefore">;
+export type RecordFacts = Pick<StoredRecord, "type" | "seq" | "time" | "items" | "itemsBefore">;
 
 export function itemCount(records: readonly NewRecord[]): number {
   return records.reduce((sum, record) => sum + record.items, 0);

@@ -2,7 +2,7 @@ import { type BySignal, bySignal, SIGNALS } from "../otlp/signal.ts";
 import { randomU64 } from "../system/random.ts";
 import { totalsAfter } from "./block-extension.ts";
 import { Head } from "./head.ts";
-import { type FoundPosition, findPositions } from "./readers.ts";
+import { type FoundPosition, findPositions } from "./position-file.ts";
 import { earlierOf, laterOf } from "./record.ts";
 import type { Segment, Tail } from "./segment.ts";
 import type { Spool } from "./spool.ts";

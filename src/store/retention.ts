@@ -1,32 +1,34 @@
 import { messageOf } from "../system/errors.ts";
-import { type Log, Tallied, Trouble } from "../system/log.ts";
-import { formatSize } from "../system/text.ts";
+import { type Log, Trouble } from "../system/log.ts";
 import { Turns } from "../system/waiting.ts";
+import type { Head } from "./head.ts";
+import type { LedgerFile } from "./ledger-file.ts";
 import type { Readers } from "./readers.ts";
-import type { Sequence } from "./record.ts";
+import { laterOf, type Sequence } from "./record.ts";
+import { draftPath, type Rewriting, writeDraft } from "./rewrite.ts";
 import type { Segment } from "./segment.ts";
 import type { Space } from "./space.ts";
 import type { Spool } from "./spool.ts";
 
-/** A crash repeats at most about this much of delivery. */
-const SAVE_DELAY_MS = 1000;
-
 export interface RetentionParts {
   spool: Spool;
+  head: Head;
   readers: Readers;
+  ledger: LedgerFile;
   space: Space;
-  keepDelivered: number;
+  options: { keepDelivered: number };
+  /** A crash repeats at most about this much of delivery. */
+  saveDelayMs: number;
   log: Log;
   isOpen(segment: Segment): boolean;
   /** Saves what only the newest segment shows. */
   checkpoint(): Promise<void>;
 }
 
-/** Saves the readers' positions, and then deletes the segments that all of them have passed. */
+/** The one place where segments go or are replaced. It saves the positions and the ledger, and deletes what all readers have passed. */
 export class Retention {
   readonly #parts: RetentionParts;
   readonly #trouble: Trouble;
-  readonly #evictions: Tallied;
   readonly #turns = new Turns();
   #timer: NodeJS.Timeout | undefined;
   #running = false;
@@ -36,37 +38,28 @@ export class Retention {
   constructor(parts: RetentionParts) {
     this.#parts = parts;
     this.#trouble = new Trouble(parts.log);
-    this.#evictions = new Tallied(parts.log, (bytes) => `the spool is full; dropped its oldest ${formatSize(bytes)}`);
   }
 
   start(): Promise<void> {
+    const { spool } = this.#parts;
     this.#running = true;
-    return this.#tidy(async () => this.schedule());
+    return this.#tidy(async () => {
+      this.schedule();
+      if (spool.files.sizeOf(draftPath(spool)) !== undefined) await spool.files.remove(draftPath(spool));
+    });
   }
 
   /** Something has changed. With nothing changing there is no timer, and no write. */
   schedule(): void {
-    if (this.#running) this.#timer ??= setTimeout(() => void this.#trimHistory(), SAVE_DELAY_MS).unref();
+    if (this.#running) this.#timer ??= setTimeout(() => void this.#trimHistory(), this.#parts.saveDelayMs).unref();
   }
 
   /** Deletes confirmed segments, kept history included, for as long as `isShort` says so. */
-  makeRoom(isShort: () => boolean): Promise<void> {
-    return this.#tidy(async () => {
-      this.#dropVanished();
-      for (const segment of this.#confirmed()) if (isShort()) await this.#deleteConfirmed(segment);
-    });
-  }
-
-  /** Deletes the oldest segments, confirmed or not. `closeOpen` is called if it comes to the one being written. */
-  evict(isShort: () => boolean, closeOpen: () => void): Promise<void> {
-    const { spool, readers, isOpen } = this.#parts;
-    return this.#turns.run(async () => {
-      for (let [oldest] = spool.segments; oldest && isShort(); [oldest] = spool.segments) {
-        if (isOpen(oldest)) closeOpen();
-        readers.noteEviction(oldest.lastSeq);
-        this.#evictions.add(oldest.size);
-        await this.#delete(oldest);
-      }
+  async makeRoom(isShort: () => boolean): Promise<void> {
+    await this.alone(async () => this.#dropVanished());
+    if (this.#confirmed(this.#parts.readers.confirmedThrough()).length === 0) return;
+    await this.#tidy(async () => {
+      for (const segment of this.#confirmed(this.#through)) if (isShort()) await this.#deleteConfirmed(segment);
     });
   }
 
@@ -76,14 +69,63 @@ export class Retention {
     await this.#trimHistory();
   }
 
+  /** Runs a job that calls the three methods below. */
+  alone<T>(job: () => Promise<T>): Promise<T> {
+    return this.#turns.run(job);
+  }
+
+  /** So that what is found missing after a crash has the right reason. */
+  async announceEviction(through: Sequence): Promise<void> {
+    const { head, ledger } = this.#parts;
+    head.evictedThrough = laterOf(head.evictedThrough, through);
+    ledger.isUnsaved = true;
+    await ledger.save().catch(() => {});
+  }
+
+  async delete(segment: Segment): Promise<void> {
+    await this.#checkpointBefore([segment]);
+    if (!segment.isForeign()) await this.#parts.spool.files.remove(segment.path);
+    this.#disown(segment);
+  }
+
+  /** Puts one segment in the place of one or two. Undefined if there was no room for it. */
+  async rewrite(segments: [Segment] | [Segment, Segment], rewriting: Rewriting): Promise<Segment | undefined> {
+    const { spool, space } = this.#parts;
+    const [first, second] = segments;
+    try {
+      await this.#checkpointBefore(segments);
+      if (!(await writeDraft(spool, segments, rewriting))) return undefined;
+      // From here on the old file must not be opened by its name, which may be the new one's.
+      spool.pin(first);
+      await spool.files.rename(draftPath(spool), first.path);
+    } finally {
+      await spool.files.remove(draftPath(spool));
+    }
+    space.subtract(first);
+    const rewritten = spool.replace(first);
+    space.add(rewritten);
+    if (second) {
+      // Until then, a power cut could keep the deletion and undo the renaming.
+      await spool.files.syncDirectory(spool.directory);
+      await this.delete(second);
+    }
+    return rewritten;
+  }
+
+  /** On a file system that cannot overwrite in place, only the deletion makes room for the checkpoint. */
+  async #checkpointBefore(going: Segment[]): Promise<void> {
+    const { spool, checkpoint } = this.#parts;
+    if (going.at(-1) === spool.segments.at(-1)) await checkpoint().catch(() => {});
+  }
+
   #trimHistory(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     return this.#tidy(async () => {
-      const confirmed = this.#confirmed();
+      const confirmed = this.#confirmed(this.#through);
       let history = confirmed.reduce((sum, segment) => sum + segment.size, 0);
       for (const segment of confirmed) {
-        if (history <= this.#parts.keepDelivered && segment.size > 0) break;
+        if (history <= this.#parts.options.keepDelivered && segment.size > 0) break;
         history -= segment.size;
         await this.#deleteConfirmed(segment);
       }
@@ -92,10 +134,11 @@ export class Retention {
 
   /** The saving comes first, or after a crash the deleted records would look lost. A failure to save stops nothing. */
   #tidy(deleteSome: () => Promise<void>): Promise<void> {
-    return this.#turns.run(async () => {
+    return this.alone(async () => {
       const problems: string[] = [];
       const note = (error: unknown): number => problems.push(messageOf(error));
       this.#through = this.#parts.readers.confirmedThrough();
+      await this.#parts.ledger.save().catch(note);
       await this.#parts.readers.save().catch(note);
       await deleteSome().catch(note);
       if (problems[0]) this.#trouble.report("upkeep", `cannot save positions or delete segments: ${problems[0]}`);
@@ -103,9 +146,8 @@ export class Retention {
     });
   }
 
-  #confirmed(): Segment[] {
+  #confirmed(through: Sequence | undefined): Segment[] {
     const { spool, isOpen } = this.#parts;
-    const through = this.#through;
     if (through === undefined) return [];
     // The search spares us reading the end of every segment of a long history.
     const from = spool.segments.indexOf(spool.locate(through) as Segment);
@@ -115,15 +157,10 @@ export class Retention {
 
   /** The search that found it trusts the segments to be in order. A deletion must not. */
   async #deleteConfirmed(segment: Segment): Promise<void> {
-    if (segment.lastSeq <= (this.#through ?? 0n)) await this.#delete(segment);
-  }
-
-  async #delete(segment: Segment): Promise<void> {
-    const { spool, checkpoint } = this.#parts;
-    // On a file system that cannot overwrite in place, only this deletion makes room for the checkpoint.
-    if (segment === spool.segments.at(-1)) await checkpoint().catch(() => {});
-    if (!segment.isForeign()) await spool.files.remove(segment.path);
-    this.#disown(segment);
+    if (segment.lastSeq > (this.#through ?? 0n)) return;
+    // It may have been closed since the last save.
+    await this.#parts.ledger.save().catch(() => {});
+    await this.delete(segment);
   }
 
   /** `ljd prune` deletes the oldest segments behind our back. */

@@ -37,6 +37,8 @@ const NEAR_BYTES = 32 * 1024;
 export class Segment {
   readonly number: number;
   readonly #access: SegmentAccess;
+  /** Its file is deleted, or is another segment's now. */
+  isGone = false;
   #isSetApart = false;
   #size: number | undefined;
   #lastSeq: Sequence | undefined;
@@ -75,8 +77,9 @@ export class Segment {
     this.#lastSeq = 0n;
   }
 
-  /** Another process may have written to it. */
+  /** Another process may have written to it, or put a smaller file in its place. */
   refresh(): void {
+    this.isGone ||= this.#size !== undefined && this.#access.sizeOf(this) < this.#size;
     this.#size = undefined;
     this.#lastSeq = undefined;
   }
@@ -87,8 +90,8 @@ export class Segment {
     return found?.extension && !this.#access.vouchFor(this, found.extension) ? undefined : found;
   }
 
-  *contents(): Generator<Contents | Damage> {
-    for (let found = this.blockAt(0); found; found = this.blockAt(found.end)) yield unpack(found);
+  *contents(allocate?: Allocate): Generator<Contents | Damage> {
+    for (let found = this.blockAt(0); found; found = this.blockAt(found.end)) yield unpack(found, allocate);
   }
 
   /** An offset from which reading finds every record after `seq`, and few before it. */

@@ -1,10 +1,10 @@
 import { dirname } from "node:path";
 import { addon } from "../system/addon.ts";
-import { type Files, readIfPossible, writeSynced } from "../system/files.ts";
+import { type Files, readIfPossible, replaceAtomically, writeSynced } from "../system/files.ts";
 
-/** A page each, so that a torn write cannot reach the other copy. */
-const SLOT_BYTES = 4096;
-export const SLOT_FILE_BYTES = 2 * SLOT_BYTES;
+/** Whole pages, so that a torn write cannot reach the other copy. */
+const PAGE_BYTES = 4096;
+export const SLOT_FILE_BYTES = 2 * PAGE_BYTES;
 
 const AT = { crc: 0, generation: 4, length: 10, json: 12 } as const;
 
@@ -16,7 +16,8 @@ export class SlotFile<Saved> {
   readonly path: string;
   readonly #files: Files;
   #generation = 0;
-  #allocated = false;
+  /** Of each slot in the file, or 0 if it has to be made. */
+  #slotBytes = 0;
 
   constructor(files: Files, path: string) {
     this.#files = files;
@@ -26,10 +27,11 @@ export class SlotFile<Saved> {
   /** Undefined if the file is missing or ruined. */
   load(): Saved | undefined {
     const bytes = readIfPossible(this.#files, this.path) ?? Buffer.alloc(0);
-    const [newest] = [bytes.subarray(0, SLOT_BYTES), bytes.subarray(SLOT_BYTES, SLOT_FILE_BYTES)]
-      .filter((slot) => slot.length === SLOT_BYTES && slot.readUInt32LE(AT.crc) === crcOf(slot))
+    const slotBytes = Math.max(1, Math.floor(bytes.length / SLOT_FILE_BYTES)) * PAGE_BYTES;
+    const [newest] = [bytes.subarray(0, slotBytes), bytes.subarray(slotBytes, 2 * slotBytes)]
+      .filter((slot) => slot.length === slotBytes && slot.readUInt32LE(AT.crc) === crcOf(slot))
       .sort((a, b) => generationOf(b) - generationOf(a));
-    this.#allocated = newest !== undefined && bytes.length >= SLOT_FILE_BYTES;
+    this.#slotBytes = newest && bytes.length >= 2 * slotBytes ? slotBytes : 0;
     if (!newest) return undefined;
     this.#generation = generationOf(newest);
     return JSON.parse(newest.toString("utf8", AT.json, AT.json + newest.readUInt16LE(AT.length)));
@@ -38,20 +40,28 @@ export class SlotFile<Saved> {
   /** One call at a time. */
   async save(value: Saved): Promise<void> {
     const generation = this.#generation + 1;
-    const slot = encodeSlot(generation, Buffer.from(JSON.stringify(value)));
-    if (this.#allocated && this.#files.sizeOf(this.path) !== undefined) {
-      await writeSynced(this.#files, this.path, slot, (generation % 2) * SLOT_BYTES);
+    const json = Buffer.from(JSON.stringify(value));
+    const slot = encodeSlot(
+      generation,
+      json,
+      Math.max(this.#slotBytes, Math.ceil((AT.json + json.length) / PAGE_BYTES) * PAGE_BYTES),
+    );
+    const size = this.#files.sizeOf(this.path);
+    if (slot.length === this.#slotBytes && size !== undefined) {
+      await writeSynced(this.#files, this.path, slot, (generation % 2) * slot.length);
+    } else if (size && size !== 2 * slot.length) {
+      await replaceAtomically(this.#files, this.path, Buffer.concat([slot, slot]));
     } else {
       await writeSynced(this.#files, this.path, Buffer.concat([slot, slot]));
       await this.#files.syncDirectory(dirname(this.path));
-      this.#allocated = true;
     }
+    this.#slotBytes = slot.length;
     this.#generation = generation;
   }
 }
 
-function encodeSlot(generation: number, json: Buffer): Buffer {
-  const slot = Buffer.alloc(SLOT_BYTES);
+function encodeSlot(generation: number, json: Buffer, slotBytes: number): Buffer {
+  const slot = Buffer.alloc(slotBytes);
   slot.set(json, AT.json);
   slot.writeUIntLE(generation, AT.generation, 6);
   slot.writeUInt16LE(json.length, AT.length);
@@ -60,4 +70,4 @@ function encodeSlot(generation: number, json: Buffer): Buffer {
 }
 
 const generationOf = (slot: Buffer): number => slot.readUIntLE(AT.generation, 6);
-const crcOf = (slot: Buffer): number => addon().crc32c(slot, AT.generation, SLOT_BYTES, 0);
+const crcOf = (slot: Buffer): number => addon().crc32c(slot, AT.generation, slot.length, 0);

@@ -31,7 +31,7 @@ export class Space {
   readonly #readerCount: () => number;
   /** Counted when first needed, since it takes a stat of every file, and kept up from then on. */
   #closed: { through: number; bytes: number } | undefined;
-  #quarantined: number | undefined;
+  #side: number | undefined;
   #seen: { free: number; total: number; at: number } | undefined;
 
   constructor(spool: Spool, limits: SpaceLimits, readerCount: () => number) {
@@ -45,25 +45,27 @@ export class Space {
     return (this.#limits.maxTotal ?? Number.POSITIVE_INFINITY) - this.#headroom - this.#sidecarBytes;
   }
 
+  get bytes(): number {
+    return this.#segmentBytes() + this.#sideBytes() + this.#sidecarBytes;
+  }
+
+  /** How many bytes more fit. */
+  room(claimant: Claimant): number {
+    return Math.min(this.#roomUnderCap(claimant), this.#roomOnDisk(claimant, 0).room);
+  }
+
   /** Why `bytes` more do not fit, if they do not. */
   shortage(bytes: number, claimant: Claimant): string | undefined {
-    const { maxTotal, minFree } = this.#limits;
-    const allowance = claimant === "upkeep" ? this.#headroom : 0;
-    if (maxTotal !== undefined && this.#dataBytes() + onDisk(bytes) > this.capacity + allowance) {
+    const { maxTotal = 0 } = this.#limits;
+    if (onDisk(bytes) > this.#roomUnderCap(claimant))
       return `the spool has reached file.max-total (${formatSize(maxTotal)})`;
-    }
-    const { free, total } = this.#disk(bytes);
-    const floor = minFree ?? defaultMinFree(total);
-    // Some file systems in RAM state no size at all.
-    if (total > 0 && free - bytes < floor - allowance)
-      return `the disk is down to file.min-free (${formatSize(floor)})`;
-    return undefined;
+    const { room, floor } = this.#roomOnDisk(claimant, bytes);
+    return bytes > room ? `the disk is down to file.min-free (${formatSize(floor)})` : undefined;
   }
 
   /** If not, as when another program has filled the disk, dropping records would gain nothing. */
   wouldFitIfEmpty(bytes: number, claimant: Claimant): boolean {
-    const segmentBytes = this.#dataBytes() - (this.#quarantined ?? 0);
-    return this.shortage(bytes - segmentBytes, claimant) === undefined;
+    return this.shortage(bytes - this.#segmentBytes(), claimant) === undefined;
   }
 
   /** Call before the segment leaves the spool's list. */
@@ -71,8 +73,32 @@ export class Space {
     if (this.#closed && segment.number <= this.#closed.through) this.#closed.bytes -= onDisk(segment.size);
   }
 
-  recountQuarantine(): void {
-    this.#quarantined = undefined;
+  /** For a segment that has taken another's place. */
+  add(segment: Segment): void {
+    if (this.#closed && segment.number <= this.#closed.through) this.#closed.bytes += onDisk(segment.size);
+  }
+
+  recountSideFiles(): void {
+    this.#side = undefined;
+  }
+
+  #roomUnderCap(claimant: Claimant): number {
+    if (this.#limits.maxTotal === undefined) return Number.POSITIVE_INFINITY;
+    return this.capacity + this.#allowanceOf(claimant) - this.#segmentBytes() - this.#sideBytes();
+  }
+
+  #roomOnDisk(claimant: Claimant, wanted: number): { room: number; floor: number } {
+    const { free, total } = this.#disk(wanted);
+    const floor = this.#limits.minFree ?? defaultMinFree(total);
+    // Some file systems in RAM state no size at all.
+    return {
+      room: total > 0 ? Math.min(free, free - floor + this.#allowanceOf(claimant)) : Number.POSITIVE_INFINITY,
+      floor,
+    };
+  }
+
+  #allowanceOf(claimant: Claimant): number {
+    return claimant === "upkeep" ? this.#headroom : 0;
   }
 
   /** Under load one look at the disk serves a few commits, as long as it is far from full. */
@@ -89,13 +115,20 @@ export class Space {
     return Math.min((this.#limits.maxTotal ?? Number.POSITIVE_INFINITY) / 8, MIB);
   }
 
-  /** The reservation, the positions, the stream id and the drain state. */
+  /** The reservation, the ledger, the positions, the stream id and the drain state. */
   get #sidecarBytes(): number {
-    return (1 + this.#readerCount()) * SLOT_FILE_BYTES + 2 * PAGE_BYTES;
+    return (2 + this.#readerCount()) * SLOT_FILE_BYTES + 2 * PAGE_BYTES;
   }
 
-  #dataBytes(): number {
-    const { segments, files, directory } = this.#spool;
+  /** The quarantines, and the inputs' positions. */
+  #sideBytes(): number {
+    const { files, directory } = this.#spool;
+    this.#side ??= quarantineBytes(files, directory) + bytesIn(files, join(directory, CHECKPOINT_DIRECTORY));
+    return this.#side;
+  }
+
+  #segmentBytes(): number {
+    const { segments } = this.#spool;
     this.#closed ??= { through: -1, bytes: 0 };
     const closed = this.#closed;
     const firstUncounted = segments.findLastIndex((segment) => segment.number <= closed.through) + 1;
@@ -104,7 +137,6 @@ export class Space {
       closed.through = segment.number;
     }
     const newest = segments.at(-1);
-    this.#quarantined ??= quarantineBytes(files, directory) + bytesIn(files, join(directory, CHECKPOINT_DIRECTORY));
-    return closed.bytes + (newest && newest.number > closed.through ? onDisk(newest.size) : 0) + this.#quarantined;
+    return closed.bytes + (newest && newest.number > closed.through ? onDisk(newest.size) : 0);
   }
 }

@@ -19,6 +19,7 @@ export class SpoolCursor implements Cursor {
   }
 
   next(allocate?: Allocate): StoredRecord[] | undefined {
+    if (this.#segment?.isGone) this.#segment = undefined;
     if (!this.#segment) return this.#enter(this.#spool.locate(this.#after));
     const block = this.#segment.blockAt(this.#offset);
     if (!block) return this.#enter(this.#spool.after(this.#segment));

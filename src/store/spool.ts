@@ -44,6 +44,7 @@ export class Spool implements SegmentAccess, SpoolLocation {
   readonly #onlyFile: string | undefined;
   readonly #log: Log;
   readonly #open = new Map<Segment, ReadableFile>();
+  #pinned: Segment | undefined;
   readonly #reported = new WeakMap<Segment, Set<number>>();
 
   constructor(files: Files, { directory, name, onlyFile }: SpoolLocation, log: Log) {
@@ -59,8 +60,8 @@ export class Spool implements SegmentAccess, SpoolLocation {
   /** Takes in what another process has written or deleted. */
   refresh(): void {
     this.close();
-    const known = new Map(this.segments.map((segment) => [segment.number, segment]));
     for (const segment of this.segments) segment.refresh();
+    const known = new Map(this.segments.filter(({ isGone }) => !isGone).map((segment) => [segment.number, segment]));
     this.segments = this.files
       .list(this.directory)
       .flatMap((name) => this.#numberOf(name) ?? [])
@@ -79,6 +80,10 @@ export class Spool implements SegmentAccess, SpoolLocation {
 
   after({ number }: Segment): Segment | undefined {
     return this.segments[this.#firstWhere((segment) => segment.number > number)];
+  }
+
+  before({ number }: Segment): Segment | undefined {
+    return this.segments[this.#firstWhere((segment) => segment.number >= number) - 1];
   }
 
   /** The first segment that may hold a record after `seq`, or else the newest. */
@@ -106,8 +111,23 @@ export class Spool implements SegmentAccess, SpoolLocation {
   disown(segment: Segment): void {
     this.#release(segment);
     segment.publish(0, 0n);
+    segment.isGone = true;
     const index = this.segments.indexOf(segment);
     if (index >= 0) this.segments.splice(index, 1);
+  }
+
+  /** Keeps its file open until it is replaced. */
+  pin(segment: Segment): void {
+    this.open(segment);
+    this.#pinned = segment;
+  }
+
+  /** Another file has its name now. */
+  replace(old: Segment): Segment {
+    const segment = new Segment(old.number, this);
+    this.segments.splice(this.segments.indexOf(old), 0, segment);
+    this.disown(old);
+    return segment;
   }
 
   async remove(segment: Segment): Promise<void> {
@@ -130,7 +150,7 @@ export class Spool implements SegmentAccess, SpoolLocation {
   open(segment: Segment): ReadableFile {
     let file = this.#open.get(segment);
     if (file) return file;
-    const [longestOpen] = this.#open.keys();
+    const longestOpen = [...this.#open.keys()].find((each) => each !== this.#pinned);
     if (longestOpen && this.#open.size >= MAX_OPEN_FILES) this.#release(longestOpen);
     try {
       file = this.files.openToRead(segment.path);

@@ -4,6 +4,7 @@
 // 2. Sequences only rise. A failed append may use some up.
 // 3. A record leaves only when every reader has confirmed it, or by a policy that the operator wrote.
 // 4. A crash may move a position back, never forward: records can repeat, and cannot be skipped.
+import type { Ledger } from "../ledger/ledger.ts";
 import type { Signal } from "../otlp/signal.ts";
 import type { Head } from "./head.ts";
 import type { Position } from "./position.ts";
@@ -12,6 +13,9 @@ import type { NewRecord, Sequence, StoredRecord } from "./record.ts";
 export interface Store {
   readonly streamId: bigint;
   readonly head: Head;
+  readonly ledger: Ledger;
+  /** Of every reader, configured or not. */
+  readonly positions: ReadonlyMap<string, Position>;
   readonly maxRecordBytes: number;
   /** The sequence of the newest record that it holds, or 0. */
   readonly newestSeq: Sequence;
@@ -25,9 +29,22 @@ export interface Store {
   read(seq: Sequence, signal?: Signal): Cursor;
   /** Records now wait for this reader. It resumes where it was, or else at the oldest record. */
   addReader(name: string, signals: readonly Signal[]): Position;
+  /** A spool goes on holding records for a sink. */
+  removeReader(name: string): void;
+  usage(): Usage;
   /** Call once the readers are added. Nothing is removed before that. */
   start(): Promise<void>;
   close(): Promise<void>;
+}
+
+export interface Usage {
+  bytes: number;
+  /** How many more it would take. */
+  room: number;
+  /** Lately. Undefined if that is not known. */
+  bytesPerSecond?: number;
+  /** Why it refuses records. */
+  problem?: string;
 }
 
 /** Gives the memory that payloads are unpacked into. */
@@ -41,3 +58,6 @@ export interface Cursor {
 
 /** There is no room now. There may be later. */
 export class StoreFull extends Error {}
+
+/** At its limit a store refuses and accepts by turns, which is one state and not many. */
+export const FLAPPING_MS = 60_000;

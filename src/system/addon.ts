@@ -90,6 +90,9 @@ export interface Addon {
   /** Seconds that local time is ahead of UTC, at a time in Unix seconds. */
   localOffset(seconds: number): number;
   exitAtOnce(status: number): never;
+  /** A descriptor that becomes readable when the wall clock is set; -1 if there is none to be had. */
+  openClockAlarm(): number;
+  isClockSynchronized(): boolean;
   /** Time since boot, suspension included. */
   uptimeMs(): number;
   /** Collects all garbage, and gives what is then free back to the system. It takes some milliseconds. */

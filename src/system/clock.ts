@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { closeSync, readFileSync } from "node:fs";
 import { addon } from "./addon.ts";
 import { randomU64 } from "./random.ts";
 
@@ -10,10 +10,30 @@ export interface Clock {
   uptimeMs(): number;
   /** Since 1970, and not to be trusted: many devices have no clock until the network gives them one. */
   wallMs(): number;
+  /** Whether a time service vouches for the wall clock. */
+  isSynchronized(): boolean;
+  /** Calls back whenever the wall clock may have been set. */
+  watch(stepped: () => void): void;
 }
 
 export function systemClock(): Clock {
-  return { bootId: readBootId(), uptimeMs: () => addon().uptimeMs(), wallMs: Date.now };
+  return {
+    bootId: readBootId(),
+    uptimeMs: () => addon().uptimeMs(),
+    wallMs: Date.now,
+    isSynchronized: () => addon().isClockSynchronized(),
+    watch,
+  };
+}
+
+function watch(stepped: () => void): void {
+  const fd = addon().openClockAlarm();
+  if (fd < 0) return;
+  addon().whenReadable(fd, () => {
+    closeSync(fd);
+    watch(stepped);
+    stepped();
+  });
 }
 
 function readBootId(): bigint {
@@ -33,4 +53,8 @@ export function monotonicMs(): number {
 
 export function nanosecondsOf(milliseconds: number): bigint {
   return BigInt(Math.floor(milliseconds)) * 1_000_000n;
+}
+
+export function millisecondsOf(nanoseconds: bigint): number {
+  return Number(nanoseconds / 1_000_000n);
 }

@@ -1,12 +1,16 @@
 import { once } from "node:events";
 import { connect as connectSocket, type Socket } from "node:net";
 import { addon } from "./addon.ts";
-import { type Address, UNIX } from "./address.ts";
+import { type Address, formatAddress, UNIX } from "./address.ts";
 import { codeOf, messageOf } from "./errors.ts";
+import { type HttpProxy, tunnel } from "./proxy.ts";
 import { explainTls, type TlsClient } from "./tls.ts";
+import type { Traffic } from "./traffic.ts";
 
 export interface Endpoint extends Address {
   tls?: TlsClient;
+  proxy?: HttpProxy;
+  traffic?: Traffic;
   /** Time without progress, for connecting and for each exchange. 0 for no limit on an exchange. */
   timeoutMs: number;
 }
@@ -32,17 +36,24 @@ export async function connect(
   stop: AbortSignal,
   { protocol, keepAliveMs = KEEP_ALIVE_MS }: Connecting = {},
 ): Promise<Socket> {
-  const { host, port, tls, timeoutMs } = endpoint;
+  const { tls, proxy, traffic, timeoutMs } = endpoint;
+  const { host, port } = proxy ?? endpoint;
   const options = { host, port, noDelay: true, autoSelectFamilyAttemptTimeout: TIME_FOR_EACH_ADDRESS_MS };
   let socket = port === UNIX ? connectSocket(host) : connectSocket(options).setKeepAlive(true, keepAliveMs);
   const timer = setTimeout(
     () => socket.destroy(new Error("timed out connecting")),
     timeoutMs || DEFAULT_CONNECT_TIMEOUT_MS,
   );
+  const giveUp = (): void => void socket.destroy(stop.reason);
+  stop.addEventListener("abort", giveUp);
+  traffic?.watch(socket);
   try {
-    await once(socket, "connect", { signal: stop });
+    await once(socket, "connect", { signal: stop }).catch((error) => {
+      throw proxy ? new Error(`the proxy ${formatAddress(proxy)}: ${explainNetwork(error)}`) : error;
+    });
+    if (proxy) await tunnel(socket, proxy, endpoint);
     if (tls) {
-      socket = tls.secure(socket, host, protocol);
+      socket = tls.secure(socket, endpoint.host, protocol);
       await once(socket, "secureConnect", { signal: stop });
     }
     return socket;
@@ -51,6 +62,7 @@ export async function connect(
     throw error;
   } finally {
     clearTimeout(timer);
+    stop.removeEventListener("abort", giveUp);
   }
 }
 

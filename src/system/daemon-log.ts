@@ -23,7 +23,10 @@ export class DaemonLog implements Log {
     this.options = options;
   }
 
-  readonly debug = (message: string): void => this.#write("debug", message);
+  get debug(): Log["debug"] {
+    return this.options.level === "debug" ? (message) => this.#write("debug", message) : undefined;
+  }
+
   readonly info = (message: string): void => this.#write("info", message);
   readonly warn = (message: string): void => this.#write("warn", message);
   readonly error = (message: string): void => this.#write("error", message);

@@ -153,7 +153,7 @@ export async function writeSynced(files: Files, path: string, bytes: Buffer, pos
 }
 
 /** After a power cut the file holds the old text or the new, never a mixture. */
-export async function replaceAtomically(files: Files, path: string, text: string): Promise<void> {
+export async function replaceAtomically(files: Files, path: string, text: string | Buffer): Promise<void> {
   const temporary = `${path}.tmp`;
   await files.remove(temporary);
   await writeSynced(files, temporary, Buffer.from(text));

@@ -7,10 +7,11 @@ export class FrameReader {
   readonly queue = new ByteQueue();
   readonly #stream: Readable;
   readonly #readable = new Wakeup();
+  readonly #wake = (): void => this.#readable.wake();
   #error: Error | undefined;
 
   constructor(stream: Readable) {
-    const wake = (): void => this.#readable.wake();
+    const wake = this.#wake;
     this.#stream = stream.on("readable", wake).on("end", wake).on("close", wake);
     // A TLS alert is emitted without becoming the stream's own error.
     stream.on("error", (error) => {
@@ -29,6 +30,12 @@ export class FrameReader {
       if (stream.readableEnded || stream.destroyed) return undefined;
       await this.#readable.wait();
     }
+  }
+
+  /** Leaves the stream, with all that was not taken, to another reader. */
+  release(): void {
+    this.#stream.off("readable", this.#wake);
+    if (this.queue.length > 0) this.#stream.unshift(this.queue.take(this.queue.length));
   }
 
   /** Reads until `take` finds a frame in the queue. Undefined if the stream ends between frames. */

@@ -52,10 +52,7 @@ export class Listener {
       throw cannotListen(typeof address === "string" ? address : formatAddress(address), error);
     }
     server.on("error", (error) => log.warn(`cannot accept a connection: ${messageOf(error)}`));
-    const bound =
-      typeof address === "string"
-        ? address
-        : formatAddress({ host: address.host, port: (server.address() as AddressInfo).port });
+    const bound = typeof address === "string" ? address : formatAddress({ host: address.host, port: listener.port });
     log.info(`listening on ${bound}`);
     return listener;
   }
@@ -73,6 +70,10 @@ export class Listener {
         this.#drop([...this.#sockets].reduce((a, b) => (b[1] < a[1] ? b : a))[0]);
       accept(this.#track(socket));
     });
+  }
+
+  get port(): number {
+    return (this.#server.address() as AddressInfo).port;
   }
 
   noteActivity(socket: Socket): void {

@@ -4,6 +4,8 @@ import { printable } from "./text.ts";
 
 /** The daemon's own log. A line marks a change of state, never a retry. */
 export interface Log {
+  /** Absent unless it is wanted, so that its text is not even made. */
+  readonly debug?: (message: string) => void;
   info(message: string): void;
   warn(message: string): void;
   error(message: string): void;
@@ -23,6 +25,9 @@ export const stderrLog: Log = { info: write, warn: write, error: write };
 
 export function logAbout(subject: string, log: Log): Log {
   return {
+    get debug() {
+      return log.debug && ((message: string) => log.debug?.(`${subject}: ${message}`));
+    },
     info: (message) => log.info(`${subject}: ${message}`),
     warn: (message) => log.warn(`${subject}: ${message}`),
     error: (message) => log.error(`${subject}: ${message}`),

@@ -13,9 +13,21 @@ export function asOneLine(text: string): string {
   return text.replaceAll("\n", "\\n");
 }
 
-/** `1,204 records`. By hand, since toLocaleString would load megabytes of locale data. */
+/** `1,204`. By hand, since toLocaleString would load megabytes of locale data. */
+export function grouped(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/** `1,204 records`. */
 export function counted(count: number, noun: string): string {
-  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Roughly: `90 seconds`, `3 days`. */
+export function formatDuration(milliseconds: number): string {
+  const units = Object.entries({ year: 31_557_600, day: 86_400, hour: 3600, minute: 60 });
+  const [unit, seconds] = units.find(([, length]) => milliseconds >= 2000 * length) ?? ["second", 1];
+  return counted(Math.round(milliseconds / 1000 / seconds), unit);
 }
 
 export function shortened(text: string, length: number): string {

@@ -93,6 +93,8 @@ export function tlsAcceptor(
 export class TlsClient {
   #context: () => SecureContext;
   readonly #serverName: string | undefined;
+  /** Resuming one spares a metered link the certificates, which can be more than the records. */
+  readonly #sessions = new Map<string, { secureContext: SecureContext; session: Buffer }>();
 
   constructor(options: ClientTls) {
     // With no bundle on the system either, the roots built into the runtime apply.
@@ -112,15 +114,21 @@ export class TlsClient {
   /** Starts the handshake. The result emits `secureConnect` or `error`. */
   secure(socket: Socket, host: string, protocol?: string): TLSSocket {
     const name = this.#serverName ?? host;
-    return builtin("node:tls").connect({
+    const secureContext = this.#context();
+    const kept = this.#sessions.get(name);
+    const secured = builtin("node:tls").connect({
       socket,
       host: name,
       servername: isIP(name) ? undefined : name,
-      secureContext: this.#context(),
+      secureContext,
+      session: kept?.secureContext === secureContext ? kept.session : undefined,
       ALPNProtocols: protocol ? [protocol] : undefined,
       // Stated, so that no environment variable can override it.
       rejectUnauthorized: true,
     });
+    return secured
+      .on("session", (session) => secured.authorized && this.#sessions.set(name, { secureContext, session }))
+      .on("error", () => this.#sessions.delete(name));
   }
 }
 

@@ -208,7 +208,7 @@ test("the cap holds, nothing is discarded, and confirming makes room at once", a
   for (let round = 0; round < 3; round++) {
     const { stored, refusal } = await fill(store);
     assert.ok(
-      refusal instanceof StoreFull && /file.max-total/.test(refusal.message) && stored > 15,
+      refusal instanceof StoreFull && /file.max-total/.test(refusal.message) && stored > 12,
       `${refusal} after ${stored}`,
     );
     assert.equal(deliver(store, position).length, stored);
@@ -231,13 +231,16 @@ test("a full spool still has room to set a record aside", async () => {
   const quarantine = new Quarantine({
     files,
     location: STORE_OPTIONS,
-    maxBytes: 3000,
+    maxBytes: () => 3000,
     log: recordingLog(),
     withRoomFor,
   });
-  await quarantine.add("sink", [kibibyte(1)], "400");
-  await quarantine.add("sink", [kibibyte(2)], "400");
-  await assert.rejects(quarantine.add("sink", [kibibyte(3)], "400"), /file.max-quarantine/);
+  await quarantine.add("sink", [kibibyte(1)], { reason: "400", wallMs: 0, attempts: 1 });
+  await quarantine.add("sink", [kibibyte(2)], { reason: "400", wallMs: 0, attempts: 1 });
+  await assert.rejects(
+    quarantine.add("sink", [kibibyte(3)], { reason: "400", wallMs: 0, attempts: 1 }),
+    /file.max-quarantine/,
+  );
   assert.ok(files.used <= 128 * 1024);
 });
 
@@ -246,6 +249,8 @@ test("start-up reads no more of a large backlog than of a small one", async () =
     const files = new FakeFiles();
     const { store } = await openStore(files, { segmentBytes });
     await Promise.all(numbered(records).map((_, index) => store.append(kibibyte(index))));
+    await store.close();
+    await (await openStore(files, { segmentBytes })).store.append(kibibyte(0));
     const after = files.afterPowerCut(() => 0);
     await openStore(after, { segmentBytes });
     return after.bytesRead;

@@ -92,6 +92,7 @@ export function relay(t, keys = {}) {
     reconfigure: (other) => writeConfig({ ...base, ...other }, directory),
     start: (options) => startDaemon(t, config, options),
     run: (...args) => ljd(["-c", config, ...args]),
+    status: async () => JSON.parse(await outputOf([BUILT, "status", "--json", "-c", config])),
     post: (body, options) => post(address, body, options),
     /** Posts each body, and insists that it is acknowledged. */
     async store(...bodies) {

@@ -20,7 +20,7 @@ export async function httpServer(t, answer = () => ({})) {
   const down = () => server.close().closeAllConnections();
   t.after(down);
   await up();
-  return { address, url: `http://${address}`, requests, up, down };
+  return { address, url: `http://${address}`, server, requests, up, down };
 }
 
 export async function udpServer(t) {

@@ -24,6 +24,7 @@ export const STORE_OPTIONS = {
   syncMs: 1000,
   keepDelivered: 0,
   onFull: "block",
+  protectedSeverity: 17,
   maxTotal: undefined,
   minFree: 0,
 };

@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import { parseDuration } from "../../options/values.ts";
 import { type Block, NEVER_DROPS, NOT_NEEDED } from "../block.ts";
 import type { Draft, Entry } from "../draft.ts";
@@ -142,7 +143,7 @@ function forward(output: Block, draft: Draft): Entry {
       "self-hostname": security.text("self_hostname"),
       username: server.text("username"),
       password: server.text("password"),
-      tls: scheme === "tls" ? { ...tls, "server-name": name } : undefined,
+      tls: scheme === "tls" ? { ...tls, "server-name": isIP(server.required("host")) ? name : undefined } : undefined,
     };
   };
   draft.note(output.origin, ABOUT_ACKNOWLEDGEMENTS);

@@ -6,7 +6,7 @@ import type { Channel } from "../../ingest/channel.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import type { InputContext } from "../../ingest/input.ts";
 import type { Transcoder } from "../../otlp/encode-logs.ts";
-import { type Request, readEntry, readRequest } from "../../protocols/fluent/forward.ts";
+import { type Request, readEntryOrBytes, readRequest } from "../../protocols/fluent/forward.ts";
 import { type Demands, MAX_HANDSHAKE_BYTES, ServerHandshake } from "../../protocols/fluent/handshake.ts";
 import { JsonFramer, startsJson } from "../../protocols/fluent/json-framer.ts";
 import { MessagePackFramer, packed } from "../../protocols/fluent/msgpack.ts";
@@ -15,6 +15,7 @@ import { addon } from "../../system/addon.ts";
 import { isFromAnotherHost } from "../../system/address.ts";
 import { Malformed, Pieces, TooLarge } from "../../system/bytes.ts";
 import { nanosecondsOf } from "../../system/clock.ts";
+import type { Places } from "../../system/waiting.ts";
 import { SLICE_BYTES } from "../text/reader.ts";
 import { MAX_JSON_BYTES } from "./options.ts";
 
@@ -24,10 +25,14 @@ const MAX_UNREAD_REPLY_BYTES = 1024 * 1024;
 /** Room in the store is waited for after each such part of a large request. */
 const TRANSCODED_AT_ONCE = 128 * 1024;
 
+const LARGE_BYTES = 1024 * 1024;
+
 export interface ForwardRules {
   maxRequestBytes: number;
   messageKeys: string[];
   demands: Demands | undefined;
+  /** For a request that unpacks to far more than it took to send. */
+  largePlaces: Places;
   tagFor(sent: string): string;
   /** Added to every event. */
   fields: Promise<[name: string, value: string][]>;
@@ -45,6 +50,7 @@ export class ForwardSession implements StreamSession {
   #framer: MessagePackFramer | JsonFramer | undefined;
   #held = new Pieces();
   #events: Event[] = [];
+  #bytesSincePassing = 0;
   readonly #chunks: Value[] = [];
 
   constructor(socket: Socket, rules: ForwardRules, context: InputContext, writer: EventWriter) {
@@ -62,19 +68,12 @@ export class ForwardSession implements StreamSession {
     const fields = await this.#rules.fields;
     this.#framer ??= !this.#handshake && startsJson(bytes[0] as number) ? new JsonFramer() : new MessagePackFramer();
     try {
-      for (let at = 0, sliceBytes = 0; at < bytes.length; ) {
+      for (let at = 0; at < bytes.length; ) {
         const end = this.#framer.endIn(bytes, at, this.#maxBytes);
         this.#held.add(bytes.subarray(at, end < 0 ? undefined : end));
         if (end < 0) break;
         at = end;
-        const request = this.#takeRequest();
-        while (request && !request.entries.done) {
-          sliceBytes += this.#readSome(request, fields);
-          if (sliceBytes < SLICE_BYTES) continue;
-          sliceBytes = 0;
-          await this.#passOn();
-        }
-        if (request?.chunk !== undefined) this.#chunks.push(request.chunk);
+        await this.#takeMessage(fields);
       }
     } catch (error) {
       throw error instanceof TooLarge ? this.#context.intake.tooLarge(this.#maxBytes) : error;
@@ -103,17 +102,33 @@ export class ForwardSession implements StreamSession {
     return Math.min(this.#rules.maxRequestBytes, this.#isJson ? MAX_JSON_BYTES : Number.POSITIVE_INFINITY);
   }
 
-  #takeRequest(): Request | undefined {
-    const message = this.#held.joined();
+  async #takeMessage(fields: [string, string][]): Promise<void> {
+    const held = this.#held.joined();
     this.#held = new Pieces();
-    if (this.#isJson && message.length === 1) return undefined;
-    if (!this.#handshake)
-      return readRequest(this.#isJson ? packed(valueFromJson(message.toString())) : message, this.#maxBytes);
-    const { pong, refusal } = this.#handshake.answer(message);
+    if (this.#handshake) return this.#answer(this.#handshake, held);
+    if (this.#isJson && held.length === 1) return;
+    const message = this.#isJson ? packed(valueFromJson(held.toString())) : held;
+    try {
+      await this.#readAll(readRequest(message, Math.min(this.#maxBytes, LARGE_BYTES)), fields);
+    } catch (error) {
+      if (!(error instanceof TooLarge)) throw error;
+      await this.#rules.largePlaces.run(async () => this.#readAll(readRequest(message, this.#maxBytes), fields));
+    }
+  }
+
+  #answer(handshake: ServerHandshake, ping: Buffer): void {
+    const { pong, refusal } = handshake.answer(ping);
     this.#socket.write(pong);
     if (refusal) throw new Error(refusal);
     this.#handshake = undefined;
-    return undefined;
+  }
+
+  async #readAll(request: Request | undefined, fields: [string, string][]): Promise<void> {
+    while (request && !request.entries.done) {
+      this.#bytesSincePassing += this.#readSome(request, fields);
+      if (this.#bytesSincePassing >= SLICE_BYTES || this.#writer.isFull) await this.#passOn();
+    }
+    if (request?.chunk !== undefined) this.#chunks.push(request.chunk);
   }
 
   /** Returns how many bytes it read. */
@@ -126,14 +141,14 @@ export class ForwardSession implements StreamSession {
     const isDirect = this.#context.filters.isEmpty && fields.length === 0;
     const transcode: Transcoder = (source, into, summary) =>
       addon().transcodeFluent(source, into, summary, now, tag, messageKeys);
-    while (!entries.done && entries.offset - start < SLICE_BYTES) {
+    while (!entries.done && entries.offset - start < SLICE_BYTES && !(this.#writer.isFull && entries.offset > start)) {
       if (isDirect && !request.isBare) {
         const some = entries.bytes.subarray(entries.offset, Math.min(entries.end, entries.offset + TRANSCODED_AT_ONCE));
         const read = this.#writer.addTranscoded(some, transcode, this.#remote);
         entries.offset += read;
         if (read > 0) continue;
       }
-      const event = readEntry(request, messageKeys);
+      const event = readEntryOrBytes(request, messageKeys);
       event.tag = tag;
       event.observedTime = now;
       for (const [name, value] of fields) event.fields.set(name, value);
@@ -146,6 +161,7 @@ export class ForwardSession implements StreamSession {
   async #passOn(): Promise<void> {
     const events = this.#events;
     this.#events = [];
+    this.#bytesSincePassing = 0;
     await (events.length > 0 ? this.#channel.write(events) : this.#writer.room());
   }
 

@@ -12,7 +12,7 @@ import { StreamServer } from "../../protocols/stream-server.ts";
 import { type Address, bindableHost, nameOf, senderOf } from "../../system/address.ts";
 import { builtin } from "../../system/builtin.ts";
 import type { Log } from "../../system/log.ts";
-import { atMost } from "../../system/waiting.ts";
+import { atMost, Places } from "../../system/waiting.ts";
 import { ForwardSession } from "./forward-session.ts";
 import { FLUENT_OPTIONS } from "./options.ts";
 import { demandsOn, SECURITY_OPTIONS, SECURITY_RULES } from "./security.ts";
@@ -44,10 +44,11 @@ export const fluentForward = defineInput({
     const { listen, tls, tag, tagPrefix, maxRequestBytes, messageKeys } = given;
     const tagFor = (sent: string): string => (tagPrefix ? `${tagPrefix}.${tag ?? sent}` : (tag ?? sent));
     const writer = new EventWriter(context.intake);
+    const largePlaces = new Places(1);
     const server = await new StreamServer(context, (socket) => {
       const sender = senderOf(socket);
       const demands = demandsOn(sender, given);
-      const rules = { maxRequestBytes, messageKeys, tagFor, demands, fields: fieldsAbout(sender, given) };
+      const rules = { maxRequestBytes, messageKeys, tagFor, demands, largePlaces, fields: fieldsAbout(sender, given) };
       return new ForwardSession(socket, rules, context, writer);
     }).listen(listenOn({ listen: listen.address ?? listen.path, tls }));
     const heartbeats = listen.address && answerHeartbeats(listen.address, context.log);

@@ -18,6 +18,7 @@ import { FLUENT_OPTIONS } from "./options.ts";
 
 const ONE_CLEAR_PIXEL = "47494638396101000100800000ffffff00000021f90401000000002c00000000010001000002024401003b";
 
+const CREDENTIALS = /authorization|cookie|api-?key|token|secret|password/;
 const REPLIES = {
   empty: { status: 200, headers: { "Content-Type": "text/plain" }, body: "" },
   "no-content": { status: 204, headers: {}, body: "" },
@@ -32,7 +33,7 @@ const options = {
   "add-headers": withDefault(
     flag,
     false,
-    "Each header becomes a field such as `HTTP_USER_AGENT`, but for credentials.",
+    "Each header becomes a field such as `HTTP_USER_AGENT`, but for cookies and those named like credentials.",
   ),
   "add-address": withDefault(
     flag,
@@ -108,7 +109,7 @@ async function handle(
   const { maxRequestBytes: maxBytes } = given;
   const upload = { body: request.body, statedBytes: head.bodyBytes, gzipped: encoding !== "identity", maxBytes };
   const refused = await server.receive(request.socket, upload, (body) =>
-    intake.submitEvents(eventsIn(request, body, given), request.remote),
+    intake.submitEvents(eventsIn(request, body, given), request.remote, 2 * maxBytes),
   );
   if (!refused) return REPLIES[given.reply];
   // Fluentd's senders know a full buffer as 500.
@@ -142,7 +143,7 @@ function addedFields(
   { addHeaders, addAddress }: Options,
 ): [string, string][] {
   const fields = [...(addHeaders ? headers : [])]
-    .filter(([name]) => !name.endsWith("authorization"))
+    .filter(([name]) => !CREDENTIALS.test(name))
     .map(([name, value]): [string, string] => [`HTTP_${name.toUpperCase().replaceAll("-", "_")}`, value]);
   if (addHeaders && bodyBytes) fields.push(["HTTP_CONTENT_LENGTH", String(bodyBytes)]);
   if (addAddress)

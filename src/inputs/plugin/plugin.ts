@@ -75,6 +75,7 @@ function open(
   const records = new PluginRecords(intake, sender, (refusal) => {
     why = refusal.message;
     refusals.add(1);
+    intake.account.refused(refusal.items);
   });
   const channel = filters.channel(writer, sender.remote);
   try {

@@ -41,10 +41,11 @@ export const tail = defineInput({
     const own = ownOutputAmong(environment.ownFiles, options.paths, options.exclude);
     if (own) throw new Invalid(`paths could tail logjet's own output, ${own}`);
   },
-  create: (options, context) =>
-    runReading(options, context, { resumable: true }, async (reading) => {
+  create(options, context) {
+    let tailer: Tailer | undefined;
+    const input = runReading(options, context, { resumable: true }, async (reading) => {
       const patterns = options.paths.map((each) => resolve(each));
-      const checkpoints = context.openCheckpoints();
+      const checkpoints = reading.checkpoints();
       // A file that appears later, even while we are down, is new from its first line.
       const wasMatched = globMatcher(checkpoints.get<string[]>("paths") ?? []);
       const { start, takeOver } = options;
@@ -56,15 +57,16 @@ export const tail = defineInput({
         );
       };
       const isExcluded = globMatcher(options.exclude);
-      const running = new Tailer(
+      tailer = new Tailer(
         { patterns, isExcluded, firstOffset, pollMs: options.poll },
         reading,
         new Places(checkpoints),
         context.log,
-      ).run();
+      );
+      const running = tailer.run();
       checkpoints.set("paths", patterns);
       await running;
-      await reading.writer.close();
-      await checkpoints.close();
-    }),
+    });
+    return { ...input, openFiles: () => tailer?.openFiles ?? 0 };
+  },
 });

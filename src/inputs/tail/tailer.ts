@@ -64,6 +64,10 @@ export class Tailer {
     this.#globs = new GlobWatch(options.patterns, () => this.#scanIn(GATHER_MS));
   }
 
+  get openFiles(): number {
+    return this.#followed.size + this.#fifos.size;
+  }
+
   async run(): Promise<void> {
     const { stop } = this.#reading;
     this.#look(
@@ -279,7 +283,7 @@ export class Tailer {
     if (pollMs !== undefined) this.#scanIn(pollMs);
     if (this.#twins.areWaiting) this.#scanIn(TWIN_MS / 4);
     if (followed.some(({ isMatched }) => !isMatched)) this.#scanIn(LINGER_MS / 2);
-    if (followed.length + this.#fifos.size === 0 || this.#complaints.areOpen) this.#scanIn(LOOK_AGAIN_MS.nothingFound);
+    if (this.openFiles === 0 || this.#complaints.areOpen) this.#scanIn(LOOK_AGAIN_MS.nothingFound);
   }
 }
 

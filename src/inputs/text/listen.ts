@@ -72,8 +72,8 @@ async function receive(fd: number, { reader, stop }: Reading, { intake }: InputC
     isLast = stop.aborted;
     if (isLast) receiver.stop();
     const { messages, shed, kernelDrops } = receiver.take();
-    intake.noteLost(shed, "the store could not keep up");
-    intake.noteLost((kernelDrops - dropsSoFar) >>> 0, "the kernel dropped them");
+    intake.account.lost(shed, "the store could not keep up");
+    intake.account.lost((kernelDrops - dropsSoFar) >>> 0, "the kernel dropped them");
     dropsSoFar = kernelDrops;
 
     const events = { local: [] as Event[], remote: [] as Event[] };

@@ -88,13 +88,19 @@ export class TextReader {
 
   /** For a transport that brings whole messages. Undefined if this one is empty. */
   eventOfMessage(text: string, now: bigint): Event | undefined {
-    const { maxLineBytes } = this.options;
     let end = text.length;
     while (end > 0 && "\r\n\0".includes(text.charAt(end - 1))) end--;
     if (end === 0) return undefined;
-    const line = text.slice(0, end);
-    const isLong = end * 3 > maxLineBytes && Buffer.byteLength(line) > maxLineBytes;
-    return isLong ? markTruncated(this.eventOf(cutToBytes(line, maxLineBytes), now)) : this.eventOf(line, now);
+    return this.withinLimit(this.eventOf(text.slice(0, end), now));
+  }
+
+  /** Cuts and flags a message that no splitter has bounded. */
+  withinLimit(event: Event): Event {
+    const { maxLineBytes } = this.options;
+    const line = event.message as string;
+    if (line.length * 3 > maxLineBytes && Buffer.byteLength(line) > maxLineBytes)
+      markTruncated(event).message = cutToBytes(line, maxLineBytes);
+    return event;
   }
 
   channel(remote = false): Channel {

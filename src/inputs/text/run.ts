@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Readable } from "node:stream";
 import { EventWriter, type WriterOptions } from "../../ingest/event-writer.ts";
 import type { Input, InputContext } from "../../ingest/input.ts";
+import type { Checkpoints } from "../../store/checkpoints.ts";
 import { messageOf } from "../../system/errors.ts";
 import { FrameReader } from "../../system/frame-reader.ts";
 import { type TextOptions, TextReader, type TextStream } from "./reader.ts";
@@ -10,6 +11,8 @@ export interface Reading {
   reader: TextReader;
   writer: EventWriter;
   stop: AbortSignal;
+  /** They are closed after the writer, whose last sync moves them. */
+  checkpoints(): Checkpoints;
 }
 
 /** An input that is one task, which ends on `stop` or when its source does. */
@@ -22,9 +25,15 @@ export function runReading(
   const writer = new EventWriter(context.intake, writing);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
-  const ended = read({ reader: new TextReader(options, context, writer), writer, stop: stop.signal })
+  let opened: Checkpoints | undefined;
+  const checkpoints = (): Checkpoints => {
+    opened ??= context.openCheckpoints();
+    return opened;
+  };
+  const ended = read({ reader: new TextReader(options, context, writer), writer, stop: stop.signal, checkpoints })
     .catch((error) => context.log.error(`stopped reading: ${messageOf(error)}`))
-    .then(() => writer.close());
+    .then(() => writer.close())
+    .then(() => opened?.close());
   return {
     ended,
     stop() {

@@ -5,6 +5,7 @@ import { type ByteWriter, Malformed } from "../../system/bytes.ts";
 import { gunzip } from "../../system/compression.ts";
 import { MessagePackReader, pack, packHead } from "./msgpack.ts";
 
+const MAX_TAG_LENGTH = 1024;
 const BILLION = 1_000_000_000n;
 
 /** An extension of type 0: the seconds and the nanoseconds, 32 bits each. */
@@ -27,6 +28,7 @@ export function readRequest(message: Buffer, maxBytes: number): Request | undefi
   let left = reader.open() - 1;
   if (left < 1 || !isRaw(reader)) throw new Malformed("a message does not start with a tag and events");
   const tag = reader.key();
+  if (tag.length > MAX_TAG_LENGTH) throw new Malformed(`a tag is longer than ${MAX_TAG_LENGTH} characters`);
   const entries = new MessagePackReader(message, reader.offset);
   const mode = modeAt(new MessagePackReader(message, reader.offset), left);
 
@@ -76,6 +78,21 @@ export function readEntry({ entries, isBare }: Request, messageKeys: readonly st
   event.time = time;
   if (metadata instanceof Map && metadata.size > 0) event.fields.set(METADATA, metadata);
   return event;
+}
+
+/** An entry that cannot be an event is kept as its bytes, or its sender would resend its whole chunk for ever. */
+export function readEntryOrBytes(request: Request, messageKeys: readonly string[]): Event {
+  const { entries, isBare } = request;
+  const start = entries.offset;
+  try {
+    return readEntry(request, messageKeys);
+  } catch (error) {
+    if (isBare || !(error instanceof Malformed)) throw error;
+    entries.offset = start;
+    entries.passOver();
+    const fields = new Map([["logjet.malformed", error.message]]);
+    return newEvent(Buffer.from(entries.bytes.subarray(start, entries.offset)), undefined, fields);
+  }
 }
 
 /** What is not a map is kept as the message. */

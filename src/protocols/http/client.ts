@@ -5,6 +5,7 @@ import { builtin } from "../../system/builtin.ts";
 import { totalLength } from "../../system/bytes.ts";
 import { connect, type Endpoint, ProgressWatch } from "../../system/connect.ts";
 import { codeOf } from "../../system/errors.ts";
+import { ProxyRefusal } from "../../system/proxy.ts";
 import { gatherReply, writeInPieces } from "../exchange.ts";
 
 export interface HttpRequest {
@@ -20,6 +21,8 @@ export interface HttpReply {
   body: Buffer;
 }
 
+const NO_TUNNEL = [403, 405, 501];
+
 /** The server closed a kept connection just as we used it. That says nothing about the server. */
 class StaleConnection extends Error {}
 
@@ -29,6 +32,8 @@ export class HttpClient {
   readonly #authority: string;
   readonly #agent: Agent;
   readonly #closing = new AbortController();
+  /** Many proxies give tunnels only for TLS, and forward plain requests instead. */
+  #isForwarded = false;
 
   /** `authority` is the Host header. */
   constructor(endpoint: Endpoint, authority: string) {
@@ -36,7 +41,11 @@ export class HttpClient {
     this.#authority = authority;
     this.#agent = Object.assign(new (builtin("node:http").Agent)({ keepAlive: true, keepAliveMsecs: 60_000 }), {
       createConnection: (_: unknown, done: (error: unknown, socket?: Socket) => void): void => {
-        connect(endpoint, this.#closing.signal).then((socket) => done(null, socket), done);
+        const { proxy, traffic, timeoutMs } = endpoint;
+        connect(proxy && this.#isForwarded ? { ...proxy, traffic, timeoutMs } : endpoint, this.#closing.signal).then(
+          (socket) => done(null, socket),
+          done,
+        );
       },
     });
   }
@@ -47,7 +56,9 @@ export class HttpClient {
       try {
         return await this.#exchange(request, abort);
       } catch (error) {
-        if (!(error instanceof StaleConnection)) throw error;
+        const hasNoTunnel = error instanceof ProxyRefusal && NO_TUNNEL.includes(error.status) && !this.#endpoint.tls;
+        if (hasNoTunnel) this.#isForwarded = true;
+        else if (!(error instanceof StaleConnection)) throw error;
       }
     }
   }
@@ -58,11 +69,17 @@ export class HttpClient {
   }
 
   #exchange({ method, path, headers, body }: HttpRequest, abort: AbortSignal): Promise<HttpReply> {
+    const authorization = this.#isForwarded && this.#endpoint.proxy?.authorization;
     const request = builtin("node:http").request({
       agent: this.#agent,
       method,
-      path,
-      headers: { host: this.#authority, ...headers, "content-length": totalLength(body) },
+      path: this.#isForwarded ? `http://${this.#authority}${path}` : path,
+      headers: {
+        host: this.#authority,
+        ...headers,
+        ...(authorization && { "proxy-authorization": authorization }),
+        "content-length": totalLength(body),
+      },
     });
     return new Promise((resolve, reject) => {
       let answered = false;
@@ -95,6 +112,7 @@ const ADVICE: Record<number, string> = {
   401: "check the credentials",
   403: "check the credentials",
   404: "check the URL",
+  407: "check the proxy's credentials",
 };
 
 /** What a status other than success means for the data. `words` are the server's own. */

@@ -20,14 +20,27 @@ function asPartOfAName(value: string): string {
   return cutToBytes(value, MAX_VALUE_BYTES).replace(/[/\p{Cc}]|^\.|^$/gu, "_");
 }
 
-function pathFor(
-  event: Event,
-  { path, timezone = UTC, gzip }: { path: Template; timezone?: Zone; gzip?: boolean },
-  quote = asPartOfAName,
-): string {
-  const names = resolve(path.fill(event, quote, timezone)).split("/");
-  const rendered = names.map((name) => cutToBytes(name, MAX_NAME_BYTES)).join("/");
-  return (gzip ?? path.source.endsWith(".gz")) && !rendered.endsWith(".gz") ? `${rendered}.gz` : rendered;
+interface Naming {
+  path: Template;
+  timezone?: Zone;
+  gzip?: boolean;
+}
+
+const isGzipped = ({ gzip, path }: Naming): boolean => gzip ?? path.source.endsWith(".gz");
+
+/** Events in a row mostly have one path, which is then worked out once. */
+function pathsBy(naming: Naming, quote = asPartOfAName): (event: Event) => string {
+  let latest = { filled: "", path: "" };
+  return (event) => {
+    const filled = naming.path.fill(event, quote, naming.timezone ?? UTC);
+    if (filled === latest.filled && latest.path) return latest.path;
+    const path = resolve(filled)
+      .split("/")
+      .map((name) => cutToBytes(name, MAX_NAME_BYTES))
+      .join("/");
+    latest = { filled, path: isGzipped(naming) && !path.endsWith(".gz") ? `${path}.gz` : path };
+    return latest.path;
+  };
 }
 
 export const file = defineSink({
@@ -47,9 +60,10 @@ export const file = defineSink({
       "Of new files, less the umask.",
     ),
   },
-  writes: (options) => [pathFor({ ...newEvent(), time: BigInt(Date.now()) * 1_000_000n }, options, () => "*")],
-  create(options, { log }) {
-    const gzipped = options.gzip ?? options.path.source.endsWith(".gz");
+  writes: (options) => [pathsBy(options, () => "*")({ ...newEvent(), time: BigInt(Date.now()) * 1_000_000n })],
+  create(options, { log, traffic }) {
+    const gzipped = isGzipped(options);
+    const pathOf = pathsBy(options);
     const appender = new Appender(gzipped, options.mode, log);
     /** What a batch has put in each file before another file failed it, so that its retry adds only the rest. */
     const written = new Map<string, string>();
@@ -58,14 +72,16 @@ export const file = defineSink({
       async send(batch) {
         const texts = new Map<string, string>();
         for (const event of eachEventOf(batch)) {
-          const path = pathFor(event, options);
+          const path = pathOf(event);
           texts.set(path, `${texts.get(path) ?? ""}${options.format(event)}\n`);
         }
         for (const [path, text] of texts) {
           const before = written.get(path) ?? "";
           if (before.startsWith(text)) continue;
           const bytes = Buffer.from(text.startsWith(before) ? text.slice(before.length) : text);
-          await appender.append(path, gzipped ? await gzip(bytes) : bytes);
+          const packed = gzipped ? await gzip(bytes) : bytes;
+          await appender.append(path, packed);
+          traffic.add(packed.length);
           written.set(path, text);
         }
         written.clear();

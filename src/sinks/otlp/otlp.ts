@@ -1,4 +1,5 @@
 import { defineSink, type Sink } from "../../delivery/sink.ts";
+import { PROXY_OPTION, proxyFor } from "../../options/proxy.ts";
 import { listOf, nonEmpty, optional, required, type Schema, withDefault } from "../../options/schema.ts";
 import type { OptionsOf } from "../../options/section.ts";
 import { CLIENT_TLS_OPTIONS, isGiven, tlsRules } from "../../options/tls.ts";
@@ -10,6 +11,7 @@ import { outcomeOfError } from "../../protocols/exchange.ts";
 import { addressOfUrl, isLoopback } from "../../system/address.ts";
 import { gzip } from "../../system/compression.ts";
 import { TlsClient } from "../../system/tls.ts";
+import type { Traffic } from "../../system/traffic.ts";
 import { grpcTransport } from "./grpc.ts";
 import { httpTransport, pathsUnder } from "./http.ts";
 
@@ -28,6 +30,7 @@ const options = {
   compression: optional(choice(["gzip", "none"]), "Of the request's body.", "gzip; none to loopback"),
   "timeout-ms": optional(duration(1), "Time without progress, not time for the whole request.", "10000"),
   ...CREDENTIAL_OPTIONS,
+  ...PROXY_OPTION,
   tls: CLIENT_TLS_OPTIONS,
 };
 
@@ -45,13 +48,14 @@ export const otlp = defineSink({
       problem: ({ url, tls }) => !isSecure(url) && isGiven(tls) && "must be https or grpcs, since tls is given",
     },
   ],
-  create: (given) => createOtlpSink(given, pathsUnder(given.url)),
+  create: (given, { traffic }) => createOtlpSink(given, pathsUnder(given.url), traffic),
 });
 
-export function createOtlpSink(given: OtlpOptions, httpPaths: BySignal<string>): Sink {
+export function createOtlpSink(given: OtlpOptions, httpPaths: BySignal<string>, traffic: Traffic): Sink {
   const { url, signals, timeoutMs = 10_000 } = given;
   const address = addressOfUrl(url, DEFAULT_PORTS[url.protocol] as number);
-  const endpoint = { ...address, timeoutMs, tls: isSecure(url) ? new TlsClient(given.tls) : undefined };
+  const proxy = proxyFor(url, address, given.proxy);
+  const endpoint = { ...address, timeoutMs, proxy, traffic, tls: isSecure(url) ? new TlsClient(given.tls) : undefined };
   const gzipped = given.compression ? given.compression === "gzip" : !isLoopback(address.host);
   const credentials = new Credentials(given, url);
   const transport = url.protocol.startsWith("grpc")

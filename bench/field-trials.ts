@@ -1,0 +1,112 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { basename, join } from "node:path";
+import { freeAddress, HOST, portOf, scratch, sleep, until } from "../test/support/basics.ts";
+import { authority } from "../test/support/certificates.ts";
+import { httpCollector } from "../test/support/collector.ts";
+import { relay } from "../test/support/ljd.ts";
+import { namespace } from "../test/support/namespace.ts";
+import { openSocket } from "../test/support/wire.ts";
+import type { Line } from "./corpus.ts";
+import { cpuSeconds } from "./process.ts";
+import { withCleanUp } from "./trial.ts";
+import { HTTP_WITH_ERRORS } from "./works/otlp.ts";
+
+/** Writes the corpus as syslog at a steady rate, and returns the bytes of its text. */
+async function trickle(t, listen: string, corpus: Line[], perSecond: number, seconds: number): Promise<number> {
+  const socket = await openSocket(t, listen);
+  const startedAt = performance.now();
+  let textBytes = 0;
+  for (let sent = 0; sent < perSecond * seconds; await sleep(10)) {
+    const lines = [];
+    for (; sent < (Math.min(seconds * 1000, performance.now() - startedAt) * perSecond) / 1000; sent++)
+      lines.push(corpus[sent % corpus.length].text);
+    textBytes += Buffer.byteLength(lines.join(""));
+    socket.write(lines.map((line) => `<30>worker[7]: ${line}\n`).join(""));
+  }
+  return textBytes;
+}
+
+/** With the destination down, into a spool that is empty and has no cap, and into one that is full. */
+export function fullSpoolTrial(corpus: Line[], records: number) {
+  return withCleanUp(async (t) => {
+    const cost = async (keys: object): Promise<number> => {
+      const box = relay(t, { sinks: [{ type: "otlp", url: freeAddress() }], ...keys });
+      const daemon = await box.start();
+      await HTTP_WITH_ERRORS.send({ listen: box.address }, corpus, 500_000);
+      const cpuBefore = cpuSeconds(daemon.child.pid);
+      await HTTP_WITH_ERRORS.send({ listen: box.address }, corpus, records);
+      const seconds = cpuSeconds(daemon.child.pid) - cpuBefore;
+      await daemon.stop();
+      return (seconds * 1e6) / records;
+    };
+    const [empty, full] = [await cost({}), await cost({ "file.max-total": "16MiB", "file.on-full": "drop-oldest" })];
+    return { "CPU s per million, empty": empty, full, ratio: full / empty };
+  });
+}
+
+/** Every sector that ext4 writes to a loop device, its journal included, while the lines are stored and delivered. It takes root. */
+export function wearTrial(corpus: Line[], perSecond: number, seconds: number) {
+  return withCleanUp(async (t, destination) => {
+    const measure = async (keys: object): Promise<number> => {
+      const [image, mounted, listen] = [join(scratch(), "disk"), scratch(), freeAddress()];
+      const mkfs = `mke2fs -q -t ext4 -b 4096 -E lazy_itable_init=0,lazy_journal_init=0 ${image} 256M`;
+      const { enter, shell } = await namespace(t, `${mkfs} >/dev/null; mount -o loop,noatime ${image} ${mounted}`);
+      const device = basename((await shell(`findmnt -no SOURCE ${mounted}`)).stdout.trim());
+      const written = async (): Promise<number> => {
+        await shell(`sync -f ${mounted}`);
+        return 512 * Number(readFileSync(`/sys/block/${device}/stat`, "utf8").trim().split(/\s+/)[6]);
+      };
+      const inputs = [{ type: "syslog", listen: `tcp://${listen}` }];
+      const box = relay(t, {
+        "file.path": mounted,
+        inputs,
+        sinks: [{ type: "otlp", url: destination.address }],
+        ...keys,
+      });
+      const daemon = await box.start({ wrapper: enter });
+      const before = await written();
+      const textBytes = await trickle(t, listen, corpus, perSecond, seconds);
+      const after = await written();
+      await daemon.stop();
+      return (after - before) / textBytes;
+    };
+    const [block, interval] = await Promise.all([
+      measure({}),
+      measure({ "file.fsync": "interval", "file.sync-ms": "30s" }),
+    ]);
+    return { "device bytes for a byte logged": block, "with an interval of 30 s": interval };
+  });
+}
+
+/** Both ways, over HTTPS, to a server that closes idle connections. */
+export function wireTrial(corpus: Line[], minutes: number) {
+  return withCleanUp(async (t) => {
+    const ca = authority();
+    const collector = await httpCollector(t, { tls: ca.issue() });
+    const [metered, listen] = [freeAddress(), freeAddress()];
+    let wireBytes = 0;
+    const count = ({ length }) => {
+      wireBytes += length;
+    };
+    const meter = createServer((near) => {
+      const far = connect(portOf(collector.address), HOST);
+      for (const socket of [near, far]) socket.on("data", count).on("error", () => {});
+      near.pipe(far).pipe(near);
+    });
+    await once(meter.listen(portOf(metered), HOST), "listening");
+    t.after(() => meter.close());
+    const sink = {
+      type: "otlp",
+      url: `https://${metered}`,
+      compression: "gzip",
+      tls: { "ca-file": ca.cert },
+      batch: { wait: "1m" },
+    };
+    await relay(t, { inputs: [{ type: "syslog", listen: `tcp://${listen}` }], sinks: [sink] }).start();
+    const textBytes = await trickle(t, listen, corpus, 1, 60 * minutes);
+    await until(() => collector.items.logs.length >= 60 * minutes);
+    return { "wire bytes for a byte of text": wireBytes / textBytes };
+  });
+}

@@ -1,0 +1,100 @@
+// The monitoring endpoints. They show counts and fixed reasons, and never a destination's own words, which may quote a record.
+import type { AdminOptions } from "../../config/admin-keys.ts";
+import type { Config } from "../../config/config.ts";
+import { HttpConnection } from "../../protocols/http/connection.ts";
+import { type HttpResponse, textResponse } from "../../protocols/http/response.ts";
+import type { Store } from "../../store/store.ts";
+import type { Address } from "../../system/address.ts";
+import type { Clock } from "../../system/clock.ts";
+import { messageOf } from "../../system/errors.ts";
+import type { Files } from "../../system/files.ts";
+import { Listener } from "../../system/listener.ts";
+import type { Log } from "../../system/log.ts";
+import type { Inputs } from "../inputs.ts";
+import type { Running } from "../lifetime.ts";
+import type { Sinks } from "../sinks.ts";
+import type { Status } from "../status.ts";
+import { deadLetters } from "./dead-letters.ts";
+import { filesWatched, metricsOf } from "./metrics.ts";
+import { register } from "./registration.ts";
+
+const MAX_CONNECTIONS = 32;
+const STALL_MS = 10_000;
+
+export interface Observed {
+  readonly config: Config;
+  readonly store: Store;
+  readonly inputs: Inputs;
+  readonly sinks: Sinks;
+  status(): Status;
+}
+
+export async function startAdmin(
+  options: AdminOptions,
+  daemon: Observed,
+  { files, clock, log }: { files: Files; clock: Clock; log: Log },
+): Promise<Running> {
+  const routes = new Map<string, () => HttpResponse>([
+    ["/health", () => json(200, { status: "UP", process_id: process.pid })],
+    ["/deadletters", () => json(200, deadLetters(files, daemon.config))],
+    [options.ready.path, () => readiness(options.ready, daemon)],
+    [
+      options.metricsPath,
+      () => ({
+        status: 200,
+        headers: { "Content-Type": "text/plain; version=0.0.4; charset=utf-8" },
+        body: metricsOf(daemon, options.metricsPrefix),
+      }),
+    ],
+  ]);
+  const respond = (method: string, path: string): HttpResponse => {
+    const route = routes.get(path);
+    if (!route) return textResponse(404, `the paths are ${[...routes.keys()].join(", ")}`);
+    if (method !== "GET" && method !== "HEAD") return { status: 405, headers: { Allow: "GET, HEAD" }, body: "" };
+    try {
+      return route();
+    } catch (error) {
+      log.warn(`cannot answer ${path}: ${messageOf(error)}`);
+      return textResponse(500, "see the daemon's log");
+    }
+  };
+  const listening = { address: options.listen as Address, tls: undefined, maxConnections: MAX_CONNECTIONS, log };
+  const listener = await Listener.open(listening, (socket) => {
+    new HttpConnection(socket, STALL_MS, async ({ head }) => respond(head.method, head.path));
+  });
+  const { url, timeoutMs } = options.register;
+  const registration = url && register({ url, timeoutMs, port: listener.port, clock, log });
+  return {
+    async stop() {
+      listener.close();
+      await registration?.stop();
+    },
+  };
+}
+
+function json(status: number, value: unknown): HttpResponse {
+  return { status, headers: { "Content-Type": "application/json" }, body: JSON.stringify(value) };
+}
+
+function readiness(
+  { requireSinks, requireFiles, spoolThreshold }: AdminOptions["ready"],
+  daemon: Observed,
+): HttpResponse {
+  const { bytes, room, problem } = daemon.store.usage();
+  const holds = [...daemon.sinks.running].flatMap(([name, { delivery }]) =>
+    requireSinks && delivery.hold ? { name, ...delivery.hold } : [],
+  );
+  const [unreachable, hibernating] = [true, false].map((isRetrying) =>
+    holds.find(({ state }) => (state === "retrying") === isRetrying),
+  );
+  const details = {
+    sink_hibernating: hibernating && `sink "${hibernating.name}": ${hibernating.reason}`,
+    sink_unreachable: unreachable && `sink "${unreachable.name}": ${unreachable.reason}`,
+    pipeline_buffer_high:
+      problem ??
+      (bytes > spoolThreshold * (bytes + room) && `the store is ${Math.round((100 * bytes) / (bytes + room))}% full`),
+    no_files_watched: requireFiles && filesWatched(daemon) === 0 && "no file matches",
+  };
+  const [reason, detail] = Object.entries(details).find(([, each]) => each) ?? [];
+  return json(reason ? 503 : 200, { status: reason ? "NOT_READY" : "READY", reason, detail, process_id: process.pid });
+}

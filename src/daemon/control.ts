@@ -1,0 +1,94 @@
+// How `ljd status` and `ljd reload` reach the daemon: a word, and an answer in JSON, over a Unix socket.
+import { once } from "node:events";
+import { existsSync, realpathSync } from "node:fs";
+import { connect, createServer, type Server, type Socket } from "node:net";
+import { join, resolve } from "node:path";
+import type { Config } from "../config/config.ts";
+import { addon } from "../system/addon.ts";
+import { removeDeadSocket } from "../system/datagrams.ts";
+import { codeOf, Failure, messageOf } from "../system/errors.ts";
+import type { Log } from "../system/log.ts";
+import type { Status } from "./status.ts";
+
+/** The first that takes it. They are in RAM, so the socket costs no flash, and works when the spool's disk does not. */
+const DIRECTORIES = ["/run/logjet", "/run", "/var/run", "/tmp"];
+const ONLY_ITS_OWNER = 0o177;
+const PATIENCE_MS = 60_000;
+
+export interface ReloadResult {
+  problems: string[];
+}
+
+interface Commands {
+  reload(): Promise<ReloadResult>;
+  /** A bridge has none. */
+  status(): Status | undefined;
+}
+
+/** A daemon is known by its spool, or if it has none, by its configuration's file. */
+export function identityOf({ buffer, file, path }: Config, role: "serve" | "bridge"): string {
+  const real = (given: string): string => (existsSync(given) ? realpathSync(given) : resolve(given));
+  return role === "serve" && !buffer ? join(real(file.directory), file.name) : `${role} ${real(path)}`;
+}
+
+function pathsFor(identity: string): string[] {
+  const bytes = Buffer.from(identity);
+  const name = `ljd-${addon().crc32c(bytes, 0, bytes.length, 0).toString(16)}.socket`;
+  return DIRECTORIES.map((directory) => join(directory, name));
+}
+
+/** The daemon runs without it if it must. */
+export async function serveControl(identity: string, commands: Commands, log: Log): Promise<Server | undefined> {
+  let failure: unknown;
+  for (const path of pathsFor(identity)) {
+    const server = createServer({ allowHalfOpen: true }, (socket) => answer(socket, commands));
+    try {
+      await removeDeadSocket(path);
+      const umask = process.umask(ONLY_ITS_OWNER);
+      server.listen(path);
+      process.umask(umask);
+      await once(server, "listening");
+      return server.on("error", () => {});
+    } catch (error) {
+      failure = error;
+    }
+  }
+  log.warn(`ljd status and ljd reload cannot reach this daemon: ${messageOf(failure)}`);
+  return undefined;
+}
+
+function answer(socket: Socket, commands: Commands): void {
+  socket.on("error", () => {}).setTimeout(PATIENCE_MS, () => socket.destroy());
+  socket.once("data", async (word) => {
+    try {
+      socket.end(JSON.stringify({ result: await commands[String(word).trim() === "reload" ? "reload" : "status"]() }));
+    } catch (error) {
+      socket.end(JSON.stringify({ failure: messageOf(error) }));
+    }
+  });
+  socket.on("end", () => socket.bytesRead === 0 && socket.end());
+}
+
+/** Undefined if no such daemon is running. */
+export async function ask<Word extends keyof Commands>(
+  identity: string,
+  word: Word,
+): Promise<Awaited<ReturnType<Commands[Word]>> | undefined> {
+  for (const path of pathsFor(identity)) {
+    const socket = connect(path).setTimeout(PATIENCE_MS, () =>
+      socket.destroy(new Failure("the daemon does not answer")),
+    );
+    try {
+      socket.write(word);
+      const { result, failure } = JSON.parse(
+        Buffer.concat(await socket.toArray()).toString() || '{"failure":"the daemon has stopped"}',
+      );
+      if (failure) throw new Failure(failure);
+      return result;
+    } catch (error) {
+      if (codeOf(error) === "EACCES") throw new Failure("only root and the daemon's own user may ask it");
+      if (!["ENOENT", "ECONNREFUSED", "ENOTDIR"].includes(codeOf(error) ?? "")) throw error;
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,121 @@
+import type { Config } from "../config/config.ts";
+import { createStages } from "../config/filter-keys.ts";
+import type { InputConfig } from "../config/ingest-keys.ts";
+import { Admission } from "../ingest/admission.ts";
+import type { Stage } from "../ingest/filter.ts";
+import { Filters } from "../ingest/filters.ts";
+import type { Input } from "../ingest/input.ts";
+import { InputAccount } from "../ingest/input-account.ts";
+import type { Intake } from "../ingest/intake.ts";
+import { Checkpoints, checkpointsPath } from "../store/checkpoints.ts";
+import type { Store } from "../store/store.ts";
+import { messageOf } from "../system/errors.ts";
+import { logAbout } from "../system/log.ts";
+import type { Platform } from "./lifetime.ts";
+
+export interface RunningInput {
+  config: InputConfig;
+  input: Input;
+  intake: Intake;
+  filters: Filters;
+}
+
+interface Plan {
+  config: InputConfig;
+  stages: Stage[];
+}
+
+/** The inputs that are running, by name. */
+export class Inputs {
+  readonly running = new Map<string, RunningInput>();
+  readonly #store: Store;
+  readonly #platform: Platform;
+  readonly #admission: Admission;
+  #config: Config;
+
+  constructor(config: Config, store: Store, platform: Platform) {
+    this.#config = config;
+    this.#store = store;
+    this.#platform = platform;
+    this.#admission = new Admission(config.admission, store, platform.clock, platform.log.plain);
+  }
+
+  /** Starts and stops only those that differ. If one cannot start, it throws, and all are as they were. */
+  async apply(config: Config): Promise<void> {
+    const plans = await this.#plansFor(config);
+    const staying = (old: RunningInput): Plan | undefined =>
+      plans.find(({ config: { name, written } }) => name === old.config.name && written === old.config.written);
+    const kept = [...this.running.values()].filter(staying);
+    const leaving = [...this.running.values()].filter((old) => !staying(old));
+
+    await this.#stop(leaving);
+    try {
+      for (const plan of plans) if (!this.running.has(plan.config.name)) await this.#start(plan, config);
+    } catch (error) {
+      await this.#stop([...this.running.values()].filter((each) => !kept.includes(each)));
+      await this.#bringBack(leaving);
+      throw error;
+    }
+
+    const filtersOf = ({ written, revision }: Config, { key }: InputConfig): string =>
+      written(`${key}.filters`) + written("filters") + revision;
+    const previous = this.#config;
+    this.#config = config;
+    this.#admission.configure(config.admission);
+    for (const old of kept) {
+      const plan = staying(old) as Plan;
+      if (filtersOf(previous, old.config) !== filtersOf(config, plan.config)) old.filters.stages = plan.stages;
+      old.config = plan.config;
+    }
+    for (const { intake, config: own } of this.running.values())
+      intake.settings = this.#admission.settingsFor(own.common);
+  }
+
+  stop(): Promise<void> {
+    return this.#stop([...this.running.values()]);
+  }
+
+  async #plansFor({ inputs, filters, environment }: Config): Promise<Plan[]> {
+    const shared = await createStages(filters, environment, this.#platform.log);
+    return Promise.all(
+      inputs.map(async (config) => {
+        const own = await createStages(config.filters, environment, this.#logOf(config));
+        return { config, stages: [...own, ...shared] };
+      }),
+    );
+  }
+
+  async #start({ config, stages }: Plan, { environment, buffer, file }: Config): Promise<void> {
+    const { files, clock } = this.#platform;
+    const { name, common, create } = config;
+    const log = this.#logOf(config);
+    const account = new InputAccount(name, this.#store, clock, log);
+    const filters = new Filters(stages, clock, log, account);
+    const intake = this.#admission.intakeFor(account, common, filters);
+    // A position that outlived a buffer would skip lines that died with it.
+    const openCheckpoints = (): Checkpoints =>
+      new Checkpoints(files, buffer ? undefined : checkpointsPath(file, name), log);
+    const input = await create({ intake, filters, environment, log, openCheckpoints });
+    this.running.set(name, { config, input, intake, filters });
+  }
+
+  async #bringBack(inputs: RunningInput[]): Promise<void> {
+    for (const { config, filters } of inputs) {
+      await this.#start({ config, stages: filters.stages }, this.#config).catch((error) =>
+        this.#logOf(config).error(`cannot start again: ${messageOf(error)}`),
+      );
+    }
+  }
+
+  async #stop(inputs: RunningInput[]): Promise<void> {
+    const stop = async ({ config, input }: RunningInput): Promise<void> => {
+      await input.stop().catch((error) => this.#logOf(config).error(`while stopping: ${messageOf(error)}`));
+      this.running.delete(config.name);
+    };
+    await Promise.all(inputs.map(stop));
+  }
+
+  #logOf({ name }: InputConfig) {
+    return logAbout(`input "${name}"`, this.#platform.log);
+  }
+}

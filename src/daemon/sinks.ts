@@ -1,0 +1,132 @@
+import type { Config } from "../config/config.ts";
+import type { SinkConfig } from "../config/delivery-keys.ts";
+import { Budget } from "../delivery/budget.ts";
+import type { Repair } from "../delivery/clock-repair.ts";
+import { Delivery, signalsOf } from "../delivery/delivery.ts";
+import { intoQuarantine } from "../delivery/set-aside.ts";
+import type { Sink } from "../delivery/sink.ts";
+import type { Source } from "../delivery/source.ts";
+import { StoreSource } from "../delivery/store-source.ts";
+import { TellingSource } from "../delivery/telling-source.ts";
+import { SIGNALS, type Signal } from "../otlp/signal.ts";
+import type { Position } from "../store/position.ts";
+import type { Quarantine } from "../store/quarantine.ts";
+import type { Store } from "../store/store.ts";
+import { monotonicMs } from "../system/clock.ts";
+import type { ClockHistory } from "../system/clock-history.ts";
+import { type Log, logAbout } from "../system/log.ts";
+import { Traffic } from "../system/traffic.ts";
+import { sleep } from "../system/waiting.ts";
+import type { Platform } from "./lifetime.ts";
+
+/** Under load, this is what turns many small records into few requests. */
+const PACE_MS = 100;
+const LOOK_MS = 20;
+
+export interface SinkParts extends Platform {
+  store: Store;
+  quarantine: Quarantine;
+  history: ClockHistory;
+  repair: Repair;
+  resource(): ReadonlyMap<string, string>;
+}
+
+/** Made, and not yet given any record. */
+interface NewSink {
+  config: SinkConfig;
+  sink: Sink;
+  traffic: Traffic;
+  log: Log;
+}
+
+export interface RunningSink extends NewSink {
+  delivery: Delivery;
+  position: Position;
+  budget: Budget | undefined;
+}
+
+/** The sinks that are running, by name. */
+export class Sinks {
+  readonly running = new Map<string, RunningSink>();
+  readonly #parts: SinkParts;
+  readonly #startedAt = monotonicMs();
+
+  constructor(parts: SinkParts) {
+    this.#parts = parts;
+  }
+
+  /** Makes those that are new or changed. This is the step that can fail, and it disturbs nothing. */
+  async make({ sinks }: Config): Promise<NewSink[]> {
+    const made: NewSink[] = [];
+    for (const config of sinks.filter(({ name, written }) => this.running.get(name)?.config.written !== written)) {
+      const [traffic, log] = [new Traffic(), logAbout(`sink "${config.name}"`, this.#parts.log)];
+      try {
+        made.push({
+          config,
+          traffic,
+          log,
+          sink: await config.create({ log, traffic, streamId: this.#parts.store.streamId }),
+        });
+      } catch (error) {
+        await discard(made);
+        throw error;
+      }
+    }
+    return made;
+  }
+
+  /** Returns the way to start delivering. */
+  async adopt(made: NewSink[], { sinks }: Config): Promise<() => void> {
+    const isReplaced = (name: string): boolean => made.some(({ config }) => config.name === name);
+    const removed = [...this.running.keys()].filter((name) => !sinks.some((each) => each.name === name));
+    const leaving = [...this.running].filter(([name]) => isReplaced(name) || removed.includes(name));
+    await Promise.all(leaving.map(([, { delivery }]) => delivery.stop()));
+    const added = made.map((each) => this.#enrol(each));
+    for (const name of removed) {
+      this.running.delete(name);
+      this.#parts.store.removeReader(name);
+    }
+    return () => added.forEach((each) => void this.#deliver(each));
+  }
+
+  async untilDelivered(mostMs = Number.POSITIVE_INFINITY): Promise<void> {
+    const isPending = ({ position }: RunningSink): boolean => SIGNALS.some((signal) => position.pending(signal) > 0);
+    for (let waitedMs = 0; waitedMs < mostMs && [...this.running.values()].some(isPending); waitedMs += LOOK_MS)
+      await sleep(LOOK_MS);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.running.values()].map(({ delivery }) => delivery.stop()));
+  }
+
+  #enrol(made: NewSink): RunningSink {
+    const { config, sink, traffic, log } = made;
+    const { store, quarantine, clock, repair } = this.#parts;
+    const position = store.addReader(config.name, signalsOf(sink, config.delivery.when));
+    const { progress, changed } = position;
+    const budget =
+      config.budget && new Budget({ limits: config.budget, traffic, clock, spending: progress.spending, changed });
+    const setAside = intoQuarantine(quarantine, config.name, log, clock);
+    const delivery = new Delivery(sink, { ...config.delivery, paceMs: PACE_MS, setAside, log, budget, repair });
+    const running = { ...made, delivery, position, budget };
+    this.running.set(config.name, running);
+    return running;
+  }
+
+  async #deliver({ config: { waitForClockMs = 0 }, delivery, position }: RunningSink): Promise<void> {
+    const { store, history, clock, resource } = this.#parts;
+    const isOver = (): boolean => monotonicMs() - this.#startedAt >= waitForClockMs || history.isSet;
+    await delivery.holdUntil({ state: "awaiting-clock", reason: "the clock is not set yet" }, isOver);
+    const sourceOf = (signal: Signal): Source => {
+      const source = new StoreSource(store, position, signal, true);
+      return signal === "logs"
+        ? new TellingSource(source, position, { wallMs: () => clock.wallMs(), resource })
+        : source;
+    };
+    await delivery.run(sourceOf);
+  }
+}
+
+export async function discard(made: NewSink[]): Promise<void> {
+  await Promise.all(made.map(({ sink }) => sink.close()));
+}

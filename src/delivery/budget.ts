@@ -1,0 +1,127 @@
+import type { Spending, Spent } from "../ledger/spending.ts";
+import { type Clock, monotonicMs } from "../system/clock.ts";
+import { isPlausible } from "../system/clock-history.ts";
+import { formatSize } from "../system/text.ts";
+import type { Traffic } from "../system/traffic.ts";
+
+const DAY_MS = 86_400_000;
+const PERIODS = {
+  daily: { longestMs: DAY_MS, of: (wallMs: number) => Math.floor(wallMs / DAY_MS) },
+  monthly: {
+    longestMs: 31 * DAY_MS,
+    of: (wallMs: number) => (new Date(wallMs).getUTCFullYear() - 1970) * 12 + new Date(wallMs).getUTCMonth(),
+  },
+};
+type Quota = keyof typeof PERIODS;
+
+/** What a request costs besides its records. */
+const HEADER_BYTES = 400;
+/** A smaller one would be mostly headers. */
+const LEAST_REQUEST_BYTES = 4096;
+/** While nothing is sent, the time that has been run is saved this rarely. */
+const SAVE_RUN_MS = 3_600_000;
+
+export interface BudgetLimits {
+  /** Bytes a second. */
+  rate: number | undefined;
+  daily: number | undefined;
+  monthly: number | undefined;
+}
+
+export interface BudgetParts {
+  limits: BudgetLimits;
+  traffic: Traffic;
+  clock: Pick<Clock, "wallMs">;
+  spending: Spending;
+  /** Has `spending` saved. */
+  changed(): void;
+}
+
+/** Keeps what one sink sends within a rate and its quotas. A request is paid for by a guess beforehand, and by the count afterwards. */
+export class Budget {
+  readonly #parts: BudgetParts;
+  readonly #quotas: [Quota, number][];
+  /** The rate has paid for everything up to this moment, which may be a second behind. */
+  #paidUntil = Number.NEGATIVE_INFINITY;
+  #bytesForAByte = 1;
+  #countedBytes = 0;
+  #countedAt = monotonicMs();
+  #unsavedMs = 0;
+
+  constructor(parts: BudgetParts) {
+    this.#parts = parts;
+    this.#quotas = (["daily", "monthly"] as const).flatMap((quota) =>
+      parts.limits[quota] ? [[quota, parts.limits[quota]]] : [],
+    );
+  }
+
+  get usage(): Partial<Record<Quota, { spent: number; limit: number }>> {
+    return Object.fromEntries(
+      this.#quotas.map(([quota, limit]) => [quota, { spent: this.#spentOf(quota).bytes, limit }]),
+    );
+  }
+
+  /** Of records: about a second's worth, and no more than the quotas have left. */
+  get requestBytes(): number {
+    const left = this.#quotas
+      .map(([quota, limit]) => limit - this.#spentOf(quota).bytes - HEADER_BYTES)
+      .filter((bytes) => bytes > 0);
+    const paced = Math.max(LEAST_REQUEST_BYTES, this.#parts.limits.rate ?? Number.POSITIVE_INFINITY);
+    return Math.min(paced, ...left) / this.#bytesForAByte;
+  }
+
+  /** Why these bytes of records must wait for the next period, if they must. One larger than a whole quota goes first thing, as a debt. */
+  refusalOf(bytes: number): string | undefined {
+    const spent = this.#quotas.find(([quota, limit]) => {
+      const soFar = this.#spentOf(quota).bytes;
+      return soFar > 0 && soFar + this.#guess(bytes) > limit;
+    });
+    return spent && `the ${spent[0]} quota of ${formatSize(spent[1])} is spent`;
+  }
+
+  /** Returns how long to wait before sending them, and the way to settle up afterwards. */
+  pay(bytes: number): { waitMs: number; settle(): void } {
+    const { limits, traffic } = this.#parts;
+    const msFor = (count: number): number => (count * 1000) / (limits.rate ?? Number.POSITIVE_INFINITY);
+    const guess = this.#guess(bytes);
+    this.#paidUntil = Math.max(this.#paidUntil, monotonicMs() - 1000) + msFor(guess);
+    const settle = (): void => {
+      const sent = traffic.sent - this.#countedBytes;
+      this.#countedBytes += sent;
+      this.#paidUntil += msFor(sent - guess);
+      if (sent > 2 * HEADER_BYTES && bytes > LEAST_REQUEST_BYTES / 2)
+        this.#bytesForAByte = (sent - HEADER_BYTES) / bytes;
+      for (const [quota] of this.#quotas) this.#spentOf(quota).bytes += sent;
+      if (sent > 0 && this.#quotas.length > 0) this.#save();
+    };
+    return { waitMs: this.#paidUntil - monotonicMs(), settle };
+  }
+
+  #guess(bytes: number): number {
+    return HEADER_BYTES + bytes * this.#bytesForAByte;
+  }
+
+  #save(): void {
+    this.#unsavedMs = 0;
+    this.#parts.changed();
+  }
+
+  /** A period ends when the clock passes into a later one. A clock that goes back, or is not set, gains nothing. */
+  #spentOf(quota: Quota): Spent {
+    const { spending, clock, limits } = this.#parts;
+    const ranMs = monotonicMs() - this.#countedAt;
+    this.#countedAt += ranMs;
+    this.#unsavedMs += ranMs;
+    for (const each of Object.values(spending)) each.runMs += ranMs;
+
+    const period = isPlausible(clock.wallMs()) ? PERIODS[quota].of(clock.wallMs()) : undefined;
+    spending[quota] ??= { bytes: 0, runMs: 0 };
+    const spent = spending[quota];
+    spent.period ??= period;
+    if ((period ?? 0) > (spent.period ?? 0) || spent.runMs >= PERIODS[quota].longestMs) {
+      Object.assign(spent, { bytes: Math.max(0, spent.bytes - (limits[quota] ?? 0)), period, runMs: 0 });
+    }
+    if (this.#unsavedMs >= SAVE_RUN_MS) this.#save();
+    return spent;
+  }
+}

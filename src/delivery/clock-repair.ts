@@ -1,0 +1,58 @@
+import type { Event } from "../event/event.ts";
+import { decodeLogs } from "../otlp/decode-logs.ts";
+import { LogsEncoder } from "../otlp/encode-logs.ts";
+import { signalOf } from "../store/record.ts";
+import { millisecondsOf, nanosecondsOf } from "../system/clock.ts";
+import type { ClockHistory, Correction } from "../system/clock-history.ts";
+import type { Part } from "./items.ts";
+
+/** An input stamps a line no longer than this before its record arrives in the store. */
+const STAMPED_WITHIN_MS = 5000;
+
+/** Gives the same records, or in their places copies with the times that this device's wrong clock made put right. */
+export type Repair = (records: Part[]) => Part[];
+
+export function clockRepair(history: ClockHistory): Repair {
+  return (records) => {
+    history.look();
+    return records.map((record) => repaired(record, history));
+  };
+}
+
+function repaired(record: Part, history: ClockHistory): Part {
+  const { arrival, type, flaw, payload, time, items } = record;
+  const correction = arrival && signalOf(type) === "logs" && !flaw ? history.correctionFor(arrival) : undefined;
+  // One that came after the step is looked into only if it starts with a time from before.
+  if (!arrival || !correction || (correction(arrival.wallMs) === 0 && correction(millisecondsOf(time)) === 0))
+    return record;
+
+  // Another host's times stay. Only a line that came without one has a time of ours: that of its arrival.
+  const isOurs = ({ time, observedTime }: Event): boolean =>
+    !arrival.remote || (time === 0n && Math.abs(arrival.wallMs - millisecondsOf(observedTime)) < STAMPED_WITHIN_MS);
+  const encoder = new LogsEncoder();
+  let isChanged = false;
+  for (const event of decodeLogs(payload)) {
+    if (isOurs(event) && correct(event, correction)) isChanged = true;
+    encoder.add(event);
+  }
+  if (!isChanged) return record;
+  const result = encoder.finish();
+  return { ...record, payload: result.payload, time: result.time, of: { record, indexes: [...Array(items).keys()] } };
+}
+
+const ORIGINALS = {
+  time: "logjet.original_time_unix_nano",
+  observedTime: "logjet.original_observed_time_unix_nano",
+} as const;
+const MARK = "logjet.time_corrected";
+
+function correct(event: Event, correction: Correction): boolean {
+  if (event.fields.has(MARK)) return false;
+  for (const key of ["time", "observedTime"] as const) {
+    const errorMs = event[key] === 0n ? 0 : correction(millisecondsOf(event[key]));
+    if (errorMs === 0) continue;
+    event.fields.set(MARK, true).set(ORIGINALS[key], event[key]);
+    event[key] += nanosecondsOf(errorMs);
+  }
+  return event.fields.has(MARK);
+}

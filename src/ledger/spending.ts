@@ -1,0 +1,10 @@
+/** What a sink has sent in one period of a quota. */
+export interface Spent {
+  bytes: number;
+  /** Which day or month, counted from 1970. Undefined until the clock has been plausible. */
+  period?: number;
+  /** How long the daemon has run in it. It ends the period on a device that never learns the time. */
+  runMs: number;
+}
+
+export type Spending = { daily?: Spent; monthly?: Spent };

@@ -1,0 +1,110 @@
+// `file.on-full: drop-oldest`. The oldest segments are thinned to their severe log records, and those go last.
+import { selectItems, severityIn } from "../otlp/select.ts";
+import { itemTimes } from "../otlp/walk.ts";
+import { type Log, Tallied } from "../system/log.ts";
+import { counted } from "../system/text.ts";
+import type { BlockWriter } from "./block-writer.ts";
+import type { Dropped } from "./position.ts";
+import type { Readers } from "./readers.ts";
+import { laterOf, type StoredRecord, signalOf } from "./record.ts";
+import type { Retention } from "./retention.ts";
+import type { Segment } from "./segment.ts";
+import type { Space } from "./space.ts";
+import type { Spool } from "./spool.ts";
+
+/** What is left of a segment joins a smaller one before it, since a file takes a page however little it holds. */
+const JOIN_BELOW_BYTES = 16 * 1024;
+
+const scratch = Buffer.allocUnsafeSlow(128 * 1024);
+const inScratch = (length: number): Buffer =>
+  length <= scratch.length ? scratch.subarray(0, length) : Buffer.allocUnsafe(length);
+
+export interface EvictionParts {
+  spool: Spool;
+  readers: Readers;
+  retention: Retention;
+  space: Space;
+  blocks: BlockWriter;
+  options: { protectedSeverity: number };
+  log: Log;
+  /** Called before a segment is touched, in case it is the one being written. */
+  close(segment: Segment): void;
+}
+
+export class Eviction {
+  readonly #parts: EvictionParts;
+  readonly #drops: Tallied;
+  /** The room that thinning each has been found to need more than. One that is thin already needs more than any. */
+  readonly #needs = new WeakMap<Segment, number>();
+
+  constructor(parts: EvictionParts) {
+    this.#parts = parts;
+    this.#drops = new Tallied(
+      parts.log,
+      (items) => `the spool is full; dropped ${counted(items, "item")} to make room`,
+    );
+  }
+
+  makeRoom(isShort: () => boolean): Promise<void> {
+    const { spool, space, retention } = this.#parts;
+    return retention.alone(async () => {
+      for (const segment of [...spool.segments]) {
+        const needed = this.#needs.get(segment) ?? -1;
+        if (needed === Number.POSITIVE_INFINITY || needed >= space.room("upkeep")) continue;
+        await this.#reduce(segment, (record) => this.#severePartOf(record));
+        if (!isShort()) return;
+      }
+      while (spool.segments[0] && isShort()) await this.#reduce(spool.segments[0], () => undefined);
+    });
+  }
+
+  #severePartOf(record: StoredRecord): StoredRecord | undefined {
+    const { protectedSeverity } = this.#parts.options;
+    const { type, time, severity, arrival, seq, itemsBefore } = record;
+    if (signalOf(type) !== "logs" || severity < protectedSeverity || itemsBefore === undefined) return undefined;
+    let items = 0;
+    const payload = selectItems(record.payload, (_, item) => severityIn(item) >= protectedSeverity && ++items > 0);
+    return items > 0 ? { type, time, payload, items, severity, arrival, seq, itemsBefore } : undefined;
+  }
+
+  async #reduce(segment: Segment, partOf: (record: StoredRecord) => StoredRecord | undefined): Promise<void> {
+    const { spool, readers, retention, space, blocks, close } = this.#parts;
+    const confirmed = readers.confirmedThrough() ?? 0n;
+    const keep = (record: StoredRecord) => (record.seq > confirmed ? partOf(record) : undefined);
+    const { dropped, keepsAny } = survey(segment, keep);
+    close(segment);
+    if (keepsAny && dropped.length === 0) return void this.#needs.set(segment, Number.POSITIVE_INFINITY);
+
+    await retention.announceEviction(segment.lastSeq);
+    if (keepsAny) {
+      const before = spool.before(segment);
+      const joins = before && before.size < JOIN_BELOW_BYTES && this.#needs.get(before) === Number.POSITIVE_INFINITY;
+      const room = space.room("upkeep");
+      const thinned = await retention.rewrite(joins ? [before, segment] : [segment], { blocks, room, keep });
+      this.#needs.set(thinned ?? segment, thinned ? Number.POSITIVE_INFINITY : room);
+      if (!thinned) return;
+    } else await retention.delete(segment);
+    // Or a power cut could bring back what has been counted as lost.
+    await spool.files.syncDirectory(spool.directory);
+    readers.writeOff(dropped);
+    this.#drops.add(dropped.reduce((sum, { items }) => sum + items, 0));
+  }
+}
+
+function survey(segment: Segment, keep: (record: StoredRecord) => StoredRecord | undefined) {
+  const dropped: Dropped[] = [];
+  let keepsAny = false;
+  for (const found of segment.contents(inScratch)) {
+    for (const record of found.kind === "records" ? found.records : []) {
+      const { type, seq, time, payload, itemsBefore } = record;
+      const items = record.items - (keep(record)?.items ?? 0);
+      keepsAny ||= items < record.items;
+      // A record has the time of its first item, which does for all but the end of the span.
+      const isLast = seq === segment.lastSeq && !record.flaw;
+      const to = isLast ? itemTimes(signalOf(type), payload).reduce(laterOf, time) : time;
+      if (items > 0)
+        dropped.push({ signal: signalOf(type), seq, items, from: time, to, isCounted: itemsBefore !== undefined });
+    }
+  }
+  return { dropped, keepsAny };
+}

@@ -1,0 +1,92 @@
+import type { Clock } from "./clock.ts";
+
+/** A smaller change is a right clock being trimmed, or a leap second. */
+const STEP_MS = 2000;
+/** A clock that shows an earlier time is certainly not set. */
+const EARLIEST_TRUE_MS = Date.UTC(2020, 0);
+/** For a time that was rounded, or taken a moment after the clocks were read. */
+const SLACK_MS = 2000;
+const MOST = { boots: 16, eras: 4 };
+
+/** A stretch of one boot in which the wall clock did not step. */
+interface Era {
+  /** The wall clock less the uptime. */
+  offsetMs: number;
+  untilMs: number;
+}
+
+export interface Boot {
+  id: string;
+  /** The latest offset, which is taken for the true one. */
+  offsetMs: number;
+  /** Newest first. */
+  earlier: Era[];
+}
+
+export interface Moment {
+  bootId: bigint;
+  uptimeMs: number;
+  wallMs: number;
+}
+
+/** What to add to a time, in Unix milliseconds. It is 0 for one that this device's wrong clock did not make. */
+export type Correction = (timeMs: number) => number;
+
+export const isPlausible = (wallMs: number): boolean => wallMs >= EARLIEST_TRUE_MS;
+
+/** The steps of the wall clock, in this boot and in earlier ones. */
+export class ClockHistory {
+  readonly #boots: Boot[];
+  readonly #clock: Clock;
+  readonly #stepped: (byMs: number) => void;
+  readonly #current: Boot;
+
+  /** It keeps `boots` up to date. */
+  constructor(boots: Boot[], clock: Clock, stepped: (byMs: number) => void) {
+    const id = String(clock.bootId);
+    this.#boots = boots;
+    this.#clock = clock;
+    this.#stepped = stepped;
+    this.#current = boots.find((boot) => boot.id === id) ?? { id, offsetMs: this.#offsetNow(), earlier: [] };
+    const others = boots.filter((boot) => boot.id !== id && boot.earlier.length > 0);
+    boots.splice(0, boots.length, this.#current, ...others.slice(0, MOST.boots));
+  }
+
+  /** It has stepped in this boot, or a time service vouches for it. */
+  get isSet(): boolean {
+    this.look();
+    return isPlausible(this.#clock.wallMs()) && (this.#current.earlier.length > 0 || this.#clock.isSynchronized());
+  }
+
+  look(): void {
+    const boot = this.#current;
+    const offsetMs = this.#offsetNow();
+    const stepMs = offsetMs - boot.offsetMs;
+    if (Math.abs(stepMs) < STEP_MS) return;
+    boot.earlier = [{ offsetMs: boot.offsetMs, untilMs: this.#clock.uptimeMs() }, ...boot.earlier].slice(0, MOST.eras);
+    boot.offsetMs = offsetMs;
+    this.#stepped(stepMs);
+  }
+
+  /** For what arrived at that moment. Undefined if the clock had been right all along, or has not been put right. */
+  correctionFor({ bootId, uptimeMs, wallMs }: Moment): Correction | undefined {
+    const boot = bootId === this.#clock.bootId ? this.#current : this.#boots.find(({ id }) => id === String(bootId));
+    const own = { offsetMs: wallMs - uptimeMs, untilMs: uptimeMs };
+    if (!boot || !isPlausible(boot.offsetMs)) return undefined;
+    const errorOf = ({ offsetMs }: Era): number =>
+      Math.abs(boot.offsetMs - offsetMs) < STEP_MS ? 0 : boot.offsetMs - offsetMs;
+    if (boot.earlier.length === 0 && errorOf(own) === 0) return undefined;
+    // A line may have been written before a step and read after it.
+    const eras = [own, ...boot.earlier];
+    return (timeMs) => {
+      const era = eras.find(
+        ({ offsetMs, untilMs }) => timeMs >= offsetMs - SLACK_MS && timeMs <= offsetMs + untilMs + SLACK_MS,
+      );
+      return era ? errorOf(era) : 0;
+    };
+  }
+
+  #offsetNow(): number {
+    return this.#clock.wallMs() - this.#clock.uptimeMs();
+  }
+}

@@ -1,0 +1,123 @@
+// The executable under libfaketime, whose wall clock follows a file. The machine's own clock is never touched.
+import assert from "node:assert/strict";
+import { readdirSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { ClockHistory } from "../../src/system/clock-history.ts";
+import { appliance, bridge } from "../support/appliance.ts";
+import { freeAddress, scratch, until } from "../support/basics.ts";
+import { httpCollector } from "../support/collector.ts";
+import { relay } from "../support/ljd.ts";
+import { logs, plainAttributes } from "../support/otlp.ts";
+import { sendAndClose } from "../support/wire.ts";
+
+const LIBRARY = `/usr/lib/${readdirSync("/usr/lib").find((name) => name.endsWith("-linux-gnu"))}/faketime/libfaketimeMT.so.1`;
+const DAY_SECONDS = 86_400;
+
+function wrongClock(behindSeconds) {
+  const file = join(scratch(), "offset");
+  const set = (seconds) => {
+    writeFileSync(`${file}.new`, `-${seconds}\n`);
+    renameSync(`${file}.new`, file);
+  };
+  set(behindSeconds);
+  const env = {
+    LD_PRELOAD: LIBRARY,
+    FAKETIME_TIMESTAMP_FILE: file,
+    FAKETIME_NO_CACHE: "1",
+    FAKETIME_DONT_FAKE_MONOTONIC: "1",
+    NO_FAKE_STAT: "1",
+  };
+  return { env, putRight: () => set(0), stamp: () => BigInt(Date.now() - behindSeconds * 1000) * 1_000_000n };
+}
+
+const secondsOut = (nanoseconds) => Math.abs(Number(BigInt(nanoseconds) / 1_000_000n) - Date.now()) / 1000;
+
+for (const [name, behindSeconds] of [
+  ["1970", Math.floor(Date.now() / 1000) - 86_400],
+  ["a stale date", 122 * DAY_SECONDS],
+]) {
+  test(`times that were made in ${name} are corrected once the clock steps, with the original kept`, async (t) => {
+    const clock = wrongClock(behindSeconds);
+    const collector = await httpCollector(t, { down: true });
+    const [address, lines] = [freeAddress(), freeAddress()];
+    const inputs = [
+      { type: "otlp-http", listen: address },
+      { type: "socket", listen: lines },
+    ];
+    const box = relay(t, { inputs, sinks: [{ type: "otlp", url: collector.url }] });
+    const daemon = await box.start({ env: clock.env });
+    const stamp = clock.stamp();
+    const body = logs([
+      { body: "ours", timeUnixNano: `${stamp}` },
+      { body: "from elsewhere", timeUnixNano: "1000000000000000000" },
+    ]);
+    await fetch(`http://${address}/v1/logs`, {
+      method: "POST",
+      body,
+      headers: { "content-type": "application/x-protobuf" },
+    });
+    await sendAndClose(lines, "untimed\n");
+    await until(async () => (await box.messages()).length === 3);
+    await daemon.untilLogged(/holding/);
+    clock.putRight();
+    await collector.up();
+
+    await collector.expect(["ours", "from elsewhere", "untimed"]);
+    const [ours, other, untimed] = collector.items.logs;
+    assert.ok(secondsOut(ours.timeUnixNano) < 600 && secondsOut(untimed.observedTimeUnixNano) < 600);
+    assert.deepEqual(plainAttributes(ours.attributes), {
+      "logjet.time_corrected": true,
+      "logjet.original_time_unix_nano": Number(stamp),
+    });
+    assert.deepEqual([other.timeUnixNano, other.attributes], ["1000000000000000000", undefined]);
+    assert.match(daemon.stderr, /the clock stepped forward by/);
+  });
+}
+
+test("a bridge is sent corrected times", async (t) => {
+  const clock = wrongClock(30 * DAY_SECONDS);
+  const collector = await httpCollector(t);
+  const box = appliance(t);
+  await box.start({ env: clock.env });
+  await box.store(logs({ body: "early", timeUnixNano: `${clock.stamp()}` }));
+  clock.putRight();
+  await bridge(t, box.replay, collector).start();
+  await collector.expect(["early"]);
+  assert.ok(secondsOut(collector.items.logs[0].timeUnixNano) < 600);
+});
+
+test("a sink waits for the clock to be set, but no longer than it is told to", async (t) => {
+  const clock = wrongClock(Math.floor(Date.now() / 1000) - 86_400);
+  const [patient, hasty] = [await httpCollector(t), await httpCollector(t)];
+  const sinks = [
+    { name: "patient", type: "otlp", url: patient.url, "wait-for-clock": "1h" },
+    { name: "hasty", type: "otlp", url: hasty.url, "wait-for-clock": "1s" },
+  ];
+  const box = relay(t, { sinks });
+  await box.start({ env: clock.env });
+  await box.store(logs({ body: "early", timeUnixNano: `${clock.stamp()}` }));
+  await hasty.expect(["early"]);
+  assert.deepEqual([patient.texts(), (await box.status()).sinks[0].state], [[], "awaiting-clock"]);
+  clock.putRight();
+  await patient.expect(["early"]);
+  assert.ok(secondsOut(patient.items.logs[0].timeUnixNano) < 600);
+});
+
+test("a line of uptime 12 s is put 78 s before a step at 90 s, and an earlier boot's is left alone", () => {
+  const STEP = Date.parse("2025-03-04T10:15:30Z");
+  for (const bootedAt of [0, Date.parse("2024-11-02T08:00:00Z")]) {
+    const now = { uptime: 12_000, wall: bootedAt + 12_000 };
+    const clock = { bootId: 2n, uptimeMs: () => now.uptime, wallMs: () => now.wall };
+    const boots = [];
+    const history = new ClockHistory(boots, clock, () => {});
+    const arrival = { bootId: 2n, uptimeMs: now.uptime, wallMs: now.wall };
+    assert.equal(history.correctionFor(arrival), undefined);
+    Object.assign(now, { uptime: 90_000, wall: STEP });
+    history.look();
+    const afterReboot = new ClockHistory(boots, { ...clock, bootId: 3n }, () => {});
+    for (const each of [history, afterReboot])
+      assert.equal(arrival.wallMs + each.correctionFor(arrival)(arrival.wallMs), Date.parse("2025-03-04T10:14:12Z"));
+    assert.equal(history.correctionFor({ ...arrival, bootId: 1n }), undefined);
+  }
+});

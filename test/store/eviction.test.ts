@@ -1,0 +1,98 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { totalLost } from "../../src/ledger/tally.ts";
+import { noise, seededRandom } from "../support/basics.ts";
+import { FakeFiles } from "../support/fake-files.ts";
+import { deliver, newRecord, openStore, readAll, textsOf } from "../support/store.ts";
+
+const CAP = 256 * 1024;
+const OPTIONS = { maxTotal: CAP, onFull: "drop-oldest", segmentBytes: 16 * 1024 };
+
+/** Ten lines, named by their number and whether they are errors. */
+const batch = (index, isError) =>
+  newRecord(
+    Array.from({ length: 10 }, (_, offset) => index * 10 + offset).map((number) => ({
+      body: `${isError(number) ? "E" : "I"}${number} ${noise(300, number)}`,
+      severityNumber: isError(number) ? 17 : 9,
+    })),
+  );
+const namesOf = (texts) => texts.map((text) => text.split(" ")[0]);
+const numbersOf = (names, kind) => names.filter((name) => name[0] === kind).map((name) => Number(name.slice(1)));
+const range = (from, to) => Array.from({ length: to - from }, (_, index) => from + index);
+
+async function filled(batches, isError) {
+  const files = new FakeFiles();
+  files.interfere = () => assert.ok(files.used <= CAP);
+  const opened = await openStore(files, OPTIONS);
+  for (let index = 0; index < batches; index++) await opened.store.append(batch(index, isError));
+  return { ...opened, files, kept: namesOf(textsOf(readAll(opened.store))) };
+}
+
+test("errors outlast the other lines of their own batch, and the loss is counted at once", async () => {
+  const isError = (number) => number % 37 === 5;
+  const { store, position, kept } = await filled(800, isError);
+  const others = numbersOf(kept, "I");
+  assert.deepEqual(numbersOf(kept, "E"), range(0, 8000).filter(isError));
+  assert.deepEqual(
+    others,
+    range(others[0], 8000).filter((number) => !isError(number)),
+  );
+  assert.ok(others.length > 200, `only ${others.length} other lines were kept`);
+  const { tally } = position.progress;
+  assert.deepEqual([position.pending("logs"), tally.lost], [kept.length, { evicted: 8000 - kept.length }]);
+  assert.deepEqual(namesOf(deliver(store, position)), kept);
+  assert.deepEqual([tally.delivered, tally.lost], [kept.length, { evicted: 8000 - kept.length }]);
+});
+
+test("once there is nothing else, the oldest errors go", async () => {
+  const { kept } = await filled(300, () => true);
+  const errors = numbersOf(kept, "E");
+  assert.deepEqual(errors, range(errors[0], 3000));
+  assert.ok(errors.length > 350 && errors[0] > 0);
+});
+
+test("a reader in the middle of a segment that is thinned gets each line once", async () => {
+  const isError = (number) => number % 10 === 0;
+  const { store } = await filled(4, isError);
+  const cursor = store.read(0n);
+  const read = [cursor.next(), cursor.next()].flat();
+  for (let index = 4; index < 100; index++) await store.append(batch(index, isError));
+  for (let records = cursor.next(); records; records = cursor.next()) read.push(...records);
+  assert.deepEqual(numbersOf(namesOf(textsOf(read)), "E"), range(0, 1000).filter(isError));
+});
+
+test("a power cut at any step of making room loses no error, and the counts add up", async () => {
+  const isError = (number) => number % 23 === 0;
+  const random = seededRandom(Number(process.env.SEED ?? 1));
+  let { files } = await filled(70, isError);
+  const acknowledged = range(0, 700);
+  let next = 70;
+  for (let cutAfter = 0; cutAfter < 90; cutAfter++) {
+    files = files.afterPowerCut(random);
+    const { store } = await openStore(files, OPTIONS);
+    const now = files;
+    let operationsLeft = cutAfter % 45;
+    now.interfere = () => {
+      assert.ok(now.used <= CAP);
+      return operationsLeft-- === 0 ? "cut" : undefined;
+    };
+    const fill = async () => {
+      for (;;) {
+        const index = next++;
+        await store.append(batch(index, isError));
+        acknowledged.push(...range(index * 10, index * 10 + 10));
+      }
+    };
+    await Promise.race([now.cut, fill()]);
+  }
+  const { store, position } = await openStore(files.afterPowerCut(random), OPTIONS);
+  const names = namesOf(deliver(store, position));
+  const errors = new Set(numbersOf(names, "E"));
+  const { tally } = position.progress;
+  assert.deepEqual(
+    acknowledged.filter((number) => isError(number) && !errors.has(number)),
+    [],
+  );
+  assert.deepEqual([tally.delivered, totalLost(tally)], [new Set(names).size, store.head.items - names.length]);
+  assert.ok(tally.lost.evicted > 2000);
+});

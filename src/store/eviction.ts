@@ -48,14 +48,21 @@ export class Eviction {
   makeRoom(isShort: () => boolean): Promise<void> {
     const { spool, space, retention } = this.#parts;
     return retention.alone(async () => {
-      for (const segment of [...spool.segments]) {
-        const needed = this.#needs.get(segment) ?? -1;
-        if (needed === Number.POSITIVE_INFINITY || needed >= space.room("upkeep")) continue;
-        await this.#reduce(segment, (record) => this.#severePartOf(record));
-        if (!isShort()) return;
+      while (spool.segments.length > 0 && isShort()) {
+        const room = space.roomForDraft;
+        const thinnable = spool.segments.find((each) => (this.#needs.get(each) ?? Number.NEGATIVE_INFINITY) < room);
+        // With no room even to thin one, the first that is not thin frees the most for the fewest errors.
+        const doomed = (): Segment =>
+          spool.segments.find((each) => !this.#isThin(each)) ?? (spool.segments[0] as Segment);
+        await (thinnable
+          ? this.#reduce(thinnable, (record) => this.#severePartOf(record))
+          : this.#reduce(doomed(), () => undefined));
       }
-      while (spool.segments[0] && isShort()) await this.#reduce(spool.segments[0], () => undefined);
     });
+  }
+
+  #isThin(segment: Segment): boolean {
+    return this.#needs.get(segment) === Number.POSITIVE_INFINITY;
   }
 
   #severePartOf(record: StoredRecord): StoredRecord | undefined {
@@ -78,8 +85,8 @@ export class Eviction {
     await retention.announceEviction(segment.lastSeq);
     if (keepsAny) {
       const before = spool.before(segment);
-      const joins = before && before.size < JOIN_BELOW_BYTES && this.#needs.get(before) === Number.POSITIVE_INFINITY;
-      const room = space.room("upkeep");
+      const room = space.roomForDraft;
+      const joins = before && before.size < Math.min(JOIN_BELOW_BYTES, room / 4) && this.#isThin(before);
       const thinned = await retention.rewrite(joins ? [before, segment] : [segment], { blocks, room, keep });
       this.#needs.set(thinned ?? segment, thinned ? Number.POSITIVE_INFINITY : room);
       if (!thinned) return;

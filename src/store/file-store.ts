@@ -178,8 +178,12 @@ export class FileStore implements Store {
   usage(): Usage {
     const space = this.#space;
     space.recountSideFiles();
-    const room = Math.max(0, space.room("ingest"));
-    return { bytes: space.bytes, room, bytesPerSecond: this.#growth.perSecond, problem: this.#trouble.cause };
+    return {
+      bytes: space.bytes,
+      room: space.room,
+      bytesPerSecond: this.#growth.perSecond,
+      problem: this.#trouble.cause,
+    };
   }
 
   /** Takes new limits. Where it is and how it syncs stay as they were. */

@@ -49,9 +49,15 @@ export class Space {
     return this.#segmentBytes() + this.#sideBytes() + this.#sidecarBytes;
   }
 
-  /** How many bytes more fit. */
-  room(claimant: Claimant): number {
-    return Math.min(this.#roomUnderCap(claimant), this.#roomOnDisk(claimant, 0).room);
+  /** How many bytes more ingest may add. */
+  get room(): number {
+    return Math.max(0, Math.min(this.#roomUnderCap("ingest"), this.#roomOnDisk("ingest", 0).room));
+  }
+
+  /** For a segment's replacement. It gives back more than it takes, so it may go below `file.min-free`. */
+  get roomForDraft(): number {
+    const { free, total } = this.#disk(0);
+    return Math.min(this.#roomUnderCap("upkeep"), total > 0 ? free : Number.POSITIVE_INFINITY);
   }
 
   /** Why `bytes` more do not fit, if they do not. */
@@ -92,7 +98,7 @@ export class Space {
     const floor = this.#limits.minFree ?? defaultMinFree(total);
     // Some file systems in RAM state no size at all.
     return {
-      room: total > 0 ? Math.min(free, free - floor + this.#allowanceOf(claimant)) : Number.POSITIVE_INFINITY,
+      room: total > 0 ? free - floor + this.#allowanceOf(claimant) : Number.POSITIVE_INFINITY,
       floor,
     };
   }

@@ -82,13 +82,11 @@ for (const keys of [{ "file.max-total": "1MiB", "file.on-full": "drop-oldest" },
     }
     await first.stop();
     await collector.up();
-    const second = await ljd.start();
+    await ljd.start();
     await collector.expectAtLeastOnce(lines.slice(-1));
     const delivered = collector.texts().filter((text) => text.startsWith("line "));
     assert.deepEqual(delivered, lines.slice(-delivered.length));
-    await second.untilLogged(
-      new RegExp(`lost ${(4000 - delivered.length).toLocaleString("en")} log records: dropped to make room`),
-    );
+    await until(async () => (await ljd.status()).sinks[0].lostBy.evicted === 4000 - delivered.length);
   });
 }
 

@@ -53,7 +53,7 @@ class Device {
   destinations = { cloud: new Destination(), metered: new Destination() };
   /** By number: what each line was, and whether it was acknowledged. */
   lines = [];
-  happened = { cuts: 0, steps: 0, reloads: 0, refusals: 0 };
+  happened = { cuts: 0, steps: 0, reloads: 0, fullDisks: 0 };
 
   constructor(t, seed) {
     this.random = seededRandom(seed);
@@ -174,7 +174,6 @@ class Device {
         () => false,
       ),
     );
-    if (isStored === false) this.happened.refusals++;
     for (const line of own) line.isAcknowledged = isStored;
   }
 
@@ -184,8 +183,9 @@ class Device {
       if (happens(each.isUp ? 2 * DAY : 2.5 * DAY)) each.isUp = !each.isUp;
     if (happens(DAY / 2)) this.operationsLeft = Math.floor(this.random() * 30);
     const isFull = this.files.capacity < CAP;
+    this.happened.fullDisks += Number(isFull);
     if (happens(isFull ? 3 * HOUR : 4 * DAY))
-      this.files.capacity = isFull ? 2 ** 40 : Math.min(this.files.used, CAP - 1);
+      this.files.capacity = isFull ? 2 ** 40 : Math.min(this.files.used + 8192, CAP - 1);
     if (this.errorMs !== 0 && happens(3 * HOUR)) {
       this.happened.steps++;
       this.errorMs = 0;
@@ -228,10 +228,11 @@ for (let seed = FIRST_SEED; seed < FIRST_SEED + 2 * Number(process.env.RUNS ?? 1
     const acknowledged = device.lines.filter(({ isAcknowledged }) => isAcknowledged);
     assertAddsUp(status);
     for (const [what, times] of Object.entries(device.happened)) assert.ok(times > 0, `there were no ${what}`);
+    assert.ok(status.sinks.some(({ lost }) => lost > 0));
     for (const { name, delivered, pending, lost } of status.sinks) {
       const { received, unconfirmed, toldLost } = device.destinations[name];
       assert.deepEqual({ pending, delivered }, { pending: 0, delivered: received.size - unconfirmed.size });
-      assert.ok(lost > 0 && toldLost >= lost, `${name} lost ${lost} and was told of ${toldLost}`);
+      assert.ok(toldLost >= lost, `${name} lost ${lost} and was told of ${toldLost}`);
       assert.ok(acknowledged.filter(({ number }) => !received.has(number)).length <= lost);
       assert.deepEqual(
         acknowledged.filter(({ number, isError }) => isError && !received.has(number)),

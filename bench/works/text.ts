@@ -41,7 +41,7 @@ function* writesOf(lines: string[], total: number): Generator<Buffer> {
 export const SYSLOG_TCP: Work = {
   name: "Syslog over TCP",
   input: "syslog-tcp",
-  records: 1_000_000,
+  records: 4_000_000,
   async send({ listen }, corpus, total) {
     const socket = connect(portOf(listen), HOST);
     for (const bytes of writesOf(syslogLines(corpus), total)) if (!socket.write(bytes)) await once(socket, "drain");
@@ -73,7 +73,7 @@ export const SYSLOG_UDP: Work = {
 export const ACCESS_LOG: Work = {
   name: "Tail and parse a combined access log",
   input: "tail",
-  records: 1_000_000,
+  records: 4_000_000,
   async send({ directory }, _, total) {
     await appendFile(join(directory, "access.log"), writesOf(accessLines(), total));
   },

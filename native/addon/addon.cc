@@ -22,6 +22,7 @@ static Napi::Object Init(Napi::Env env, Napi::Object exports) {
   ExportCompression(env, exports);
   ExportDatagrams(env, exports);
   ExportFluentTranscoder(env, exports);
+  ExportLineTranscoder(env, exports);
   ExportMappedFile(env, exports);
   ExportMemory(env, exports);
   ExportPlugins(env, exports);

@@ -46,6 +46,7 @@ void ExportChecksum(Napi::Env env, Napi::Object exports);
 void ExportCompression(Napi::Env env, Napi::Object exports);
 void ExportDatagrams(Napi::Env env, Napi::Object exports);
 void ExportFluentTranscoder(Napi::Env env, Napi::Object exports);
+void ExportLineTranscoder(Napi::Env env, Napi::Object exports);
 void ExportMappedFile(Napi::Env env, Napi::Object exports);
 void ExportMemory(Napi::Env env, Napi::Object exports);
 void ExportPlugins(Napi::Env env, Napi::Object exports);

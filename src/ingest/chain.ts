@@ -59,6 +59,18 @@ export class Chain {
     return events;
   }
 
+  /** For steps that neither wait nor hold. */
+  runNow(event: Event, nowMs: number): Event[] {
+    return this.#steps.reduce(
+      (events, step) => {
+        const out: Event[] = [];
+        this.#apply(step, events, 0, out, nowMs);
+        return out;
+      },
+      [event],
+    );
+  }
+
   /** Returns how far it got. It stops early after a regular expression has run out of time. */
   #apply({ stage, filter, holding }: Step, events: Event[], from: number, out: Event[], nowMs: number): number {
     const { when = ALWAYS } = stage;

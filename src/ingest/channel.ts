@@ -1,4 +1,5 @@
 import type { Event } from "../event/event.ts";
+import type { Transcoder } from "../otlp/encode-logs.ts";
 import { monotonicMs } from "../system/clock.ts";
 import { Turns } from "../system/waiting.ts";
 import type { Chain } from "./chain.ts";
@@ -9,6 +10,8 @@ const LEAST_DELAY_MS = 100;
 export interface Destination {
   add(events: Event[], remote: boolean, stored?: () => void): void;
   room(): Promise<void>;
+  /** Returns how many bytes of `source` the transcoder took. */
+  addTranscoded?(source: Buffer, transcode: Transcoder, remote: boolean): number;
 }
 
 /** For a source that can be read again from a position. */
@@ -40,6 +43,20 @@ export class Channel {
     this.#destination = destination;
     this.#remote = remote;
     this.#nowMs = nowMs;
+  }
+
+  /** Nothing is on its way through, so what is added at once keeps its order. */
+  get isClear(): boolean {
+    return this.#writes === 0 && this.#chain === this.#chainNow() && this.#destination.addTranscoded !== undefined;
+  }
+
+  /** These two are for a stream that is clear, and has no step but a built-in parser. */
+  addNow(event: Event): void {
+    this.#destination.add(this.#chain.runNow(event, this.#nowMs()), this.#remote);
+  }
+
+  transcodeNow(source: Buffer, transcode: Transcoder): number {
+    return this.#destination.addTranscoded?.(source, transcode, this.#remote) ?? 0;
   }
 
   /** Resolves when there is room for more. */

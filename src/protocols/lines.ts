@@ -35,15 +35,19 @@ export class LineSplitter {
     return this.#held.length;
   }
 
-  /** It keeps no reference to `given`. */
-  push(given: Buffer, onLine: OnLine): void {
+  /** It keeps no reference to `given`. `takeLines` may deal with whole lines itself, and says how many bytes it took. */
+  push(given: Buffer, onLine: OnLine, takeLines?: (bytes: Buffer) => number): void {
     const { maxBytes, syslog = false } = this.#framing;
     const chunk = syslog && this.#countedLeft === 0 ? this.#withPartOfAPrefix(given) : given;
     // Most logs are ASCII, and then one conversion serves every line.
-    const ascii = isAscii(chunk) ? chunk.toString("latin1") : undefined;
+    const ascii = !takeLines && isAscii(chunk) ? chunk.toString("latin1") : undefined;
     const hasNul = chunk.includes(0);
     for (let at = 0; at < chunk.length; ) {
-      if (this.#unfinished === 0 && this.#countedLeft === 0) at = this.#startLine(chunk, at, syslog);
+      if (this.#unfinished === 0 && this.#countedLeft === 0) {
+        const taken = takeLines?.(chunk.subarray(at)) ?? 0;
+        this.position += taken;
+        at = this.#startLine(chunk, at + taken, syslog);
+      }
       const isCounted = this.#countedLeft > 0;
       const end = isCounted
         ? at + this.#countedLeft

@@ -7,6 +7,7 @@ import { type Log, Trouble } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import { Turns } from "../system/waiting.ts";
 import { type BlockFormat, BlockWriter, MAX_RECORD_BYTES } from "./block-writer.ts";
+import { Compaction } from "./compaction.ts";
 import { EarlyAcknowledgement } from "./early-acknowledgement.ts";
 import { Eviction } from "./eviction.ts";
 import { GroupCommit } from "./group-commit.ts";
@@ -17,6 +18,7 @@ import { Readers } from "./readers.ts";
 import type { NewRecord, Sequence } from "./record.ts";
 import { type Recovered, recover } from "./recovery.ts";
 import { Retention } from "./retention.ts";
+import type { Segment } from "./segment.ts";
 import { SegmentWriter } from "./segment-writer.ts";
 import { type Claimant, Space, type SpaceLimits } from "./space.ts";
 import { Spool, type SpoolLocation, sidecarPath } from "./spool.ts";
@@ -51,6 +53,7 @@ export class FileStore implements Store {
   readonly #ledger: LedgerFile;
   readonly #space: Space;
   readonly #eviction: Eviction;
+  readonly #compaction: Compaction;
   readonly #growth = new RateGauge();
   readonly #retention: Retention;
   readonly #blocks: BlockWriter;
@@ -96,6 +99,7 @@ export class FileStore implements Store {
     this.#ledger = new LedgerFile(spool, head, log);
     this.ledger.changed = () => this.#saveLedgerSoon();
     this.#space = new Space(spool, options, () => this.#readers.count);
+    const isOpen = (segment: Segment): boolean => segment === this.#writer.segment;
     this.#retention = new Retention({
       spool,
       head,
@@ -105,19 +109,18 @@ export class FileStore implements Store {
       options,
       saveDelayMs: Math.max(SAVE_DELAY_MS, options.fsync === "interval" ? options.syncMs : 0),
       log,
-      isOpen: (segment) => segment === this.#writer.segment,
+      isOpen,
       checkpoint: () => stream.checkpoint(head, this.#writer.lastNumber),
     });
+    const parts = { spool, readers: this.#readers, retention: this.#retention, space: this.#space, log, isOpen };
     this.#eviction = new Eviction({
-      spool,
-      readers: this.#readers,
-      retention: this.#retention,
-      space: this.#space,
+      ...parts,
       blocks: new BlockWriter(options, stream.spoolId),
       options,
-      log,
-      close: (segment) => void (segment === this.#writer.segment && this.#closeSegment()),
+      close: (segment) => void (isOpen(segment) && this.#closeSegment()),
     });
+
+    this.#compaction = new Compaction({ ...parts, format: options, inTurn: (job) => this.#writing.run(job) });
 
     const commit = (records: NewRecord[]): Promise<void> => this.#writing.run(() => this.#commit(records, "ingest"));
     this.#groups = new GroupCommit(commit, Math.min(MAX_GROUP_BYTES, this.#segmentBytes * 4));
@@ -207,6 +210,7 @@ export class FileStore implements Store {
 
   async close(): Promise<void> {
     const early = this.#early;
+    this.#compaction.stop();
     await early
       ?.flush()
       .catch(() => this.#log.error(`lost ${counted(early.heldItems, "item")}: acknowledged, and never written`));
@@ -294,6 +298,7 @@ export class FileStore implements Store {
     this.#closeTimer = undefined;
     this.#writer.close();
     this.#saveLedgerSoon();
+    this.#compaction.schedule();
   }
 
   #saveLedgerSoon(): void {

@@ -78,7 +78,7 @@ export class Spool implements SegmentAccess, SpoolLocation {
     return sidecarPath(this, suffix);
   }
 
-  after({ number }: Segment): Segment | undefined {
+  after({ number }: Pick<Segment, "number">): Segment | undefined {
     return this.segments[this.#firstWhere((segment) => segment.number > number)];
   }
 

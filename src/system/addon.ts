@@ -36,6 +36,15 @@ export interface Datagrams {
   stop(): void;
 }
 
+export type LineRules = [
+  format: number,
+  syslogFraming: boolean,
+  maxBytes: number,
+  host?: Buffer,
+  tag?: Buffer,
+  path?: Buffer,
+];
+
 export interface Addon {
   /** CRC-32C of a range, continuing from `soFar` (0 to begin). */
   crc32c(bytes: Uint8Array, start: number, end: number, soFar: number): number;
@@ -59,6 +68,15 @@ export interface Addon {
     now: bigint,
     tag: string,
     messageKeys: readonly string[],
+  ): void;
+  /** One for lines. `timeOf` is asked for the start of each minute that they name. */
+  transcodeLines(
+    text: Buffer,
+    into: Buffer,
+    summary: Buffer,
+    now: bigint,
+    timeOf: (text: string) => bigint | undefined,
+    rules: LineRules,
   ): void;
   /** Of the first value; -1 if that is broken or not all there. */
   messagePackLength(bytes: Buffer): number;

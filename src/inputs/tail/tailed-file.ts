@@ -1,10 +1,10 @@
 import { closeSync, type FSWatcher, fstatSync, readSync, watch } from "node:fs";
 import { addon } from "../../system/addon.ts";
 import { monotonicMs } from "../../system/clock.ts";
-import { SLICE_BYTES, type TextReader, type TextStream } from "../text/reader.ts";
+import { DIRECT_SLICE_BYTES, type TextReader, type TextStream } from "../text/reader.ts";
 import { bytesAt, holds, type Mark, markAfter, SAMPLE_BYTES } from "./mark.ts";
 
-const chunk = Buffer.allocUnsafeSlow(SLICE_BYTES);
+const chunk = Buffer.allocUnsafeSlow(DIRECT_SLICE_BYTES);
 
 /** What is saved about a file. */
 export interface Place {
@@ -73,7 +73,7 @@ export class TailedFile {
   /** Reads one chunk. The promise resolves when there is room for another. */
   read(): Promise<void> | "end" | "rewritten" {
     const { mtimeMs } = fstatSync(this.fd);
-    const bytes = chunk.subarray(0, readSync(this.fd, chunk, 0, chunk.length, this.#offset));
+    const bytes = chunk.subarray(0, readSync(this.fd, chunk, 0, this.#stream.sliceBytes, this.#offset));
     // After the read, so that the bytes cannot be of a content that came in between.
     if (!this.isIntact()) return "rewritten";
     if (bytes.length === 0) return "end";

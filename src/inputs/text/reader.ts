@@ -10,11 +10,14 @@ import type { OptionsOf } from "../../options/section.ts";
 import { KIB, MIB, size, text } from "../../options/values.ts";
 import { parserName, parserNamed, parsing } from "../../parsers/index.ts";
 import { LineSplitter, type OnLine } from "../../protocols/lines.ts";
-import { nanosecondsOf } from "../../system/clock.ts";
+import { millisecondsOf, nanosecondsOf } from "../../system/clock.ts";
 import { cutToBytes } from "../../system/text.ts";
+import { lineTranscoding, sparingly } from "./transcoding.ts";
 
 /** The events of this much text are stored before the garbage collector has to move them. */
 export const SLICE_BYTES = 16 * KIB;
+
+export const DIRECT_SLICE_BYTES = 64 * KIB;
 
 export const TEXT_OPTIONS = {
   tag: optional(text, "For conditions and templates."),
@@ -103,6 +106,11 @@ export class TextReader {
     return event;
   }
 
+  /** With no filter to see its events, a stream's usual lines can do without them. */
+  get mayTranscode(): boolean {
+    return this.#filters.isEmpty && !this.options.multiline.start;
+  }
+
   channel(remote = false): Channel {
     return this.#filters.channel(this.#destination, remote, this.#ownSteps);
   }
@@ -120,6 +128,7 @@ export class TextStream {
   readonly lines: LineSplitter;
   readonly #reader: TextReader;
   readonly #origin: Origin;
+  readonly #transcoding: ReturnType<typeof lineTranscoding>;
 
   constructor(reader: TextReader, origin: Origin) {
     this.channel = reader.channel(origin.remote);
@@ -129,15 +138,28 @@ export class TextStream {
     );
     this.#reader = reader;
     this.#origin = origin;
+    this.#transcoding = lineTranscoding({ ...reader.options, ...origin });
+  }
+
+  /** How much to give to one `write`. */
+  get sliceBytes(): number {
+    return this.#isDirect ? DIRECT_SLICE_BYTES : SLICE_BYTES;
+  }
+
+  get #isDirect(): boolean {
+    return this.#transcoding !== undefined && this.#reader.mayTranscode && this.channel.isClear;
   }
 
   /** `bytes` may be reused as soon as this returns. It resolves when there is room for more. */
   write(bytes: Buffer, stored?: Resumption["stored"]): Promise<void> {
-    return this.#send((onLine) => this.lines.push(bytes, onLine), stored);
+    return this.#send((onLine, takeLines) => this.lines.push(bytes, onLine, takeLines), stored);
   }
 
   async writeInSlices(bytes: Buffer): Promise<void> {
-    for (let at = 0; at < bytes.length; at += SLICE_BYTES) await this.write(bytes.subarray(at, at + SLICE_BYTES));
+    for (let at = 0, end = 0; at < bytes.length; at = end) {
+      end = at + this.sliceBytes;
+      await this.write(bytes.subarray(at, end));
+    }
   }
 
   /** No more will come, so what is unfinished is whole. */
@@ -145,20 +167,27 @@ export class TextStream {
     await Promise.all([this.#send((onLine) => this.lines.end(onLine), stored), this.channel.flush()]);
   }
 
-  #send(split: (onLine: OnLine) => void, stored: Resumption["stored"] | undefined): Promise<void> {
+  #send(
+    split: (onLine: OnLine, takeLines?: (bytes: Buffer) => number) => void,
+    stored: Resumption["stored"] | undefined,
+  ): Promise<void> {
     const reader = this.#reader;
     const { host, path } = this.#origin;
     const keepsBlanks = reader.options.multiline.start !== undefined;
     const now = reader.now();
     const events: Event[] = [];
-    split((line, position, isCut) => {
+    const transcode = this.#isDirect ? this.#transcoding?.(millisecondsOf(now)) : undefined;
+    const onLine: OnLine = (line, position, isCut) => {
       if (!keepsBlanks && isBlank(line)) return;
       const event = reader.eventOf(line, now);
       event.host = host;
       event.position = position;
       if (path !== undefined) event.fields.set(FILE_PATH, path);
-      events.push(isCut ? markTruncated(event) : event);
-    });
+      if (isCut) markTruncated(event);
+      if (transcode) this.channel.addNow(event);
+      else events.push(event);
+    };
+    split(onLine, transcode && sparingly((bytes) => this.channel.transcodeNow(bytes, transcode)));
     return this.channel.write(events, stored && { next: this.lines.position, stored });
   }
 }

@@ -1,0 +1,311 @@
+// Turns the usual lines of plain, syslog and access logs into OTLP. It stops at any other, and leaves that to
+// src/parsers.
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "log_writer.h"
+
+namespace logjet {
+namespace {
+
+enum class Format { kPlain, kSyslog, kCombined };
+
+constexpr uint64_t kBillion = 1'000'000'000;
+constexpr size_t kLongestName = 100;
+
+struct Severity {
+  uint8_t number;
+  Text name;
+};
+constexpr Severity kSeverities[] = {{21, "emerg"},   {19, "alert"},  {18, "crit"}, {17, "err"},
+                                    {13, "warning"}, {10, "notice"}, {9, "info"},  {5, "debug"}};
+
+bool IsDigit(char byte) { return byte >= '0' && byte <= '9'; }
+bool IsUpper(char byte) { return byte >= 'A' && byte <= 'Z'; }
+bool IsLower(char byte) { return byte >= 'a' && byte <= 'z'; }
+bool IsOfAName(char byte) {
+  return IsLower(byte) || IsUpper(byte) || IsDigit(byte) || (byte >= '-' && byte <= '/') || byte == '_';
+}
+
+uint64_t NumberOf(Text digits) {
+  uint64_t value = 0;
+  for (const char digit : digits) value = value * 10 + static_cast<uint64_t>(digit - '0');
+  return value;
+}
+
+// Takes parts off the front of a line. After a part that is not there, `ok` is false for good.
+struct Scanner {
+  Text rest;
+  bool ok = true;
+
+  Text Take(size_t size) {
+    const Text taken = rest.substr(0, size);
+    rest.remove_prefix(taken.size());
+    return taken;
+  }
+
+  bool Passes(Text literal) { return rest.substr(0, literal.size()) == literal && !Take(literal.size()).empty(); }
+  void Expect(Text literal) { ok = Passes(literal) && ok; }
+
+  template <typename Holds>
+  Text Run(Holds holds, size_t most) {
+    size_t size = 0;
+    while (size < rest.size() && holds(rest[size])) size++;
+    ok &= size > 0 && size <= most;
+    return Take(size);
+  }
+
+  // It passes over `end` too.
+  Text Until(char end) {
+    const size_t size = rest.find(end);
+    ok &= size != Text::npos;
+    const Text taken = Take(size);
+    Take(1);
+    return taken;
+  }
+
+  Text Word() {
+    const Text word = Until(' ');
+    ok &= !word.empty();
+    return word;
+  }
+
+  Text Quoted() {
+    Expect("\"");
+    const Text text = Until('"');
+    ok &= text.find('\\') == Text::npos;
+    return text;
+  }
+
+  // In `shape`, 9 stands for a digit, A and a for a letter of that case, and + for a sign. Empty if it does not fit.
+  Text Shaped(Text shape) {
+    const auto fits = [](char kind, char byte) {
+      return kind == '9'   ? IsDigit(byte)
+             : kind == 'A' ? IsUpper(byte)
+             : kind == 'a' ? IsLower(byte)
+                           : byte == kind || (kind == '+' && byte == '-');
+    };
+    const bool is_there = rest.size() >= shape.size() && std::equal(shape.begin(), shape.end(), rest.begin(), fits);
+    return Take(is_there ? shape.size() : 0);
+  }
+};
+
+// Zones and missing years are TypeScript's business, so it is asked what each minute is.
+class Times {
+ public:
+  explicit Times(Napi::Function resolve) : resolve_(resolve) {}
+
+  uint64_t OfSyslog(Scanner& in) {
+    for (const Text shape : {"Aaa 99 99:99:", "Aaa  9 99:99:"}) {
+      if (const Text minute = in.Shaped(shape); !minute.empty()) return Finish(in, minute, Seconds(in), {});
+    }
+    return OfIso(in);
+  }
+
+  uint64_t OfIso(Scanner& in) {
+    const Text minute = in.Shaped("9999-99-99T99:99:");
+    uint64_t nanoseconds = Seconds(in);
+    if (in.Passes(".")) {
+      const Text digits = in.Run(IsDigit, 9);
+      uint64_t fraction = NumberOf(digits);
+      for (size_t places = digits.size(); places < 9; places++) fraction *= 10;
+      nanoseconds += fraction;
+    }
+    const Text zone = in.Shaped("Z");
+    return Finish(in, minute, nanoseconds, zone.empty() ? in.Shaped("+99:99") : zone);
+  }
+
+  uint64_t OfAccessLog(Scanner& in) {
+    const Text minute = in.Shaped("99/Aaa/9999:99:99:");
+    const uint64_t nanoseconds = Seconds(in);
+    const Text zone = in.Shaped(" +9999");
+    return Finish(in, minute, nanoseconds, zone);
+  }
+
+ private:
+  static uint64_t Seconds(Scanner& in) {
+    const Text digits = in.Shaped("99");
+    in.ok &= !digits.empty() && digits[0] < '6';
+    return NumberOf(digits) * kBillion;
+  }
+
+  uint64_t Finish(Scanner& in, Text minute, uint64_t nanoseconds, Text zone) {
+    in.ok &= !minute.empty();
+    if (in.ok && (minute != minute_ || zone != zone_)) {
+      const Napi::HandleScope scope(resolve_.Env());
+      const Napi::Value start =
+          resolve_({Napi::String::New(resolve_.Env(), std::string(minute).append("00").append(zone))});
+      start_ = start.IsBigInt() ? TimeOf(start) : 0;
+      minute_ = minute;
+      zone_ = zone;
+    }
+    in.ok &= start_ > 0 && start_ < INT64_MAX;
+    return start_ + nanoseconds;
+  }
+
+  const Napi::Function resolve_;
+  Text minute_, zone_;
+  uint64_t start_ = 0;
+};
+
+// A word after the time that could be a year, or a priority such as `daemon.err`.
+bool IsDoubtful(Text name) {
+  const size_t dot = name.find('.');
+  const auto starts_a_severity = [&](const Severity& each) {
+    return name.substr(dot + 1, 3) == each.name.substr(0, 3);
+  };
+  if (dot == Text::npos) return std::all_of(name.begin(), name.end(), IsDigit);
+  return name.rfind('.') == dot && std::any_of(std::begin(kSeverities), std::end(kSeverities), starts_a_severity);
+}
+
+class LineTranscoder {
+ public:
+  LineTranscoder(LogWriter& out, Napi::Function resolve, Origin origin, Text path)
+      : out_(out), times_(resolve), origin_(origin), path_(path) {}
+
+  bool Write(Format format, Text line) {
+    // Whether a line is blank, and what becomes of bytes that are not UTF-8, is left to TypeScript.
+    const size_t first = line.find_first_not_of(" \t");
+    if (first == Text::npos || line[first] < '!' || line[first] > '~' || !IsUtf8(line)) return false;
+    if (format == Format::kSyslog) return Syslog(line);
+    return format == Format::kCombined ? Combined(line) : out_.Record(origin_, 0, 0, [&] { return Start(line); });
+  }
+
+ private:
+  bool Start(Text message) {
+    out_.StringValue(kBody, message);
+    if (path_.data()) out_.StringAttribute("log.file.path", path_);
+    return true;
+  }
+
+  bool Syslog(Text line) {
+    Scanner in = {line};
+    std::optional<uint64_t> priority;
+    if (in.Passes("<")) {
+      priority = NumberOf(in.Run(IsDigit, 3));
+      in.Expect(">");
+    }
+    Origin origin = origin_;
+    Text procid, msgid;
+    uint64_t time;
+    if (priority && in.Passes("1 ")) {
+      time = times_.OfIso(in);
+      in.Expect(" ");
+      for (Text* field : {&origin.host, &origin.service, &procid, &msgid}) {
+        if (const Text word = in.Word(); word != "-") *field = word;
+      }
+      in.Expect("- ");
+      in.ok &= !in.Passes("\xef");
+    } else {
+      time = times_.OfSyslog(in);
+      in.Expect(" ");
+      origin.service = in.Run(IsOfAName, kLongestName);
+      in.ok &= !IsDoubtful(origin.service);
+      if (in.Passes(" ")) origin.host = std::exchange(origin.service, in.Run(IsOfAName, kLongestName));
+      if (in.Passes("[")) {
+        procid = in.Run(IsDigit, kLongestName);
+        in.Expect("]");
+      }
+      in.Expect(": ");
+    }
+    if (!in.ok || priority > 191u) return false;
+
+    const Severity severity = priority ? kSeverities[*priority & 7] : Severity{};
+    return out_.Record(origin, time, severity.number, [&] {
+      if (priority) out_.Delimited(kSeverityText, severity.name);
+      Start(in.rest);
+      if (priority) out_.IntAttribute("syslog.facility", *priority >> 3);
+      if (procid.data()) out_.StringAttribute("syslog.procid", procid);
+      if (msgid.data()) out_.StringAttribute("syslog.msgid", msgid);
+      return true;
+    });
+  }
+
+  bool Combined(Text line) {
+    Scanner in = {line};
+    const Text ip = in.Word();
+    in.Word();
+    const Text user = in.Word();
+    in.Expect("[");
+    const uint64_t time = times_.OfAccessLog(in);
+    in.Expect("] ");
+    const Text request = in.Quoted();
+    const Text status = in.Shaped(" 999 ");
+    const Text bytes = in.Passes("-") ? Text() : in.Run(IsDigit, 18);
+    Text referer, agent;
+    if (in.Passes(" ")) {
+      referer = in.Quoted();
+      in.Expect(" ");
+      agent = in.Quoted();
+    }
+    if (!in.ok || status.empty() || user.find('[') != Text::npos || !(in.rest.empty() || in.Passes(" "))) return false;
+
+    return out_.Record(origin_, time, 0, [&] {
+      Start(line);
+      out_.StringAttribute("ip", ip);
+      out_.StringAttribute("user", user);
+      out_.StringAttribute("request", request);
+      out_.IntAttribute("status", NumberOf(status.substr(1, 3)));
+      if (bytes.data()) out_.IntAttribute("bytes_sent", NumberOf(bytes));
+      if (referer.data()) out_.StringAttribute("referer", referer);
+      if (agent.data()) out_.StringAttribute("user_agent", agent);
+      return true;
+    });
+  }
+
+  LogWriter& out_;
+  Times times_;
+  const Origin origin_;
+  const Text path_;
+};
+
+// As src/protocols/lines.ts frames it. `ok` is false unless the whole line is there.
+Text NextLine(Scanner& in, bool has_syslog_framing, size_t max_bytes) {
+  Text line;
+  if (has_syslog_framing && !in.rest.empty() && IsDigit(in.rest[0])) {
+    in.ok &= in.rest[0] != '0';
+    const auto length = static_cast<size_t>(NumberOf(in.Run(IsDigit, 9)));
+    in.Expect(" ");
+    line = in.Take(length);
+    in.ok &= line.size() == length && line.substr(0, 1) == "<";
+  } else {
+    line = in.Until('\n');
+  }
+  in.ok &= line.size() <= max_bytes && !(has_syslog_framing && line.find('\0') != Text::npos);
+  for (const char ending : {'\n', '\r'}) {
+    if (!line.empty() && line.back() == ending) line.remove_suffix(1);
+  }
+  return line;
+}
+
+void TranscodeLines(const Napi::CallbackInfo& info) {
+  const Text text = TextOf(BytesOf(info[0]));
+  LogWriter out(BytesOf(info[1]), TimeOf(info[3]));
+  const auto rules = info[5].As<Napi::Array>();
+  const auto optional_text = [&](uint32_t index) {
+    const Napi::Value value = rules[index];
+    const Text given = value.IsUndefined() ? Text() : TextOf(BytesOf(value));
+    return given.data() || value.IsUndefined() ? given : Text("");
+  };
+  const auto format = static_cast<Format>(IntOf(rules[0u]));
+  const bool has_syslog_framing = rules.Get(1u).ToBoolean();
+  const auto max_bytes = static_cast<size_t>(IntOf(rules[2u]));
+  LineTranscoder lines(out, info[4].As<Napi::Function>(), {optional_text(3), {}, optional_text(4), {}},
+                       optional_text(5));
+
+  size_t read = 0;
+  for (Scanner in = {text};; read = text.size() - in.rest.size()) {
+    const Text line = NextLine(in, has_syslog_framing, max_bytes);
+    if (!in.ok || !lines.Write(format, line)) break;
+  }
+  Report(info[2], out.Close(read));
+}
+
+}  // namespace
+
+void ExportLineTranscoder(Napi::Env env, Napi::Object exports) {
+  exports["transcodeLines"] = Napi::Function::New<TranscodeLines>(env);
+}
+
+}  // namespace logjet

@@ -1,0 +1,89 @@
+// The addon's line transcoder against the parsers, which define what a line means.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import fc from "fast-check";
+import { newEvent } from "../../src/event/event.ts";
+import { lineTranscoding } from "../../src/inputs/text/transcoding.ts";
+import { PARSERS } from "../../src/parsers/index.ts";
+import { LineSplitter } from "../../src/protocols/lines.ts";
+import { property } from "../support/basics.ts";
+import { asStored, transcoded } from "../support/transcoding.ts";
+
+const NOW_MS = 1_741_083_330_000;
+const zone = (seconds) => (seconds < 1_741_000_000 ? 3600 : 7200);
+
+const USUAL = {
+  syslog: [
+    "<30>Mar  4 10:15:30 gw7 worker[212]: lease renewed",
+    "<191>Dec 31 23:59:59 udhcpc: café",
+    "Feb 28 01:02:03 mx2.example.com postfix/smtpd[61]: ",
+    "<0>2025-03-04T10:15:30.123456+01:00 gw7 kernel: [ 1.5] up",
+    "<165>1 2025-03-04T10:15:30.25Z gw7 app 9 ID4 - done [ok]",
+    "<14>1 2025-03-04T10:15:31 - - - - - bare",
+  ],
+  combined: [
+    '192.0.2.5 - kim [03/Mar/2024:10:00:07 +0100] "PUT /cart HTTP/1.1" 201 64 "-" "curl/8"',
+    '::1 - - [03/Mar/2024:10:01:59 -0930] "" 404 -',
+    'h i u [03/Mar/2024:10:01:59 +0000] "GET /é" 200 0 "" "a b" 0.004',
+  ],
+  plain: ["  at main()", "door=open €"],
+};
+const PIECES = [...' []:."\\-<>0169\r\n\t\0', "", "\ufeff", " 2025 ", "daemon.err ", "12 <", "  "].map((text) =>
+  Buffer.from(text),
+);
+const piece = fc.constantFrom(...PIECES, Buffer.of(0xc3), Buffer.of(0xed, 0xa0, 0x80), Buffer.of(0xff));
+
+const damaged = (line, changes) =>
+  changes.reduce((bytes, [place, cut, added]) => {
+    const at = place % (bytes.length + 1);
+    return Buffer.concat([bytes.subarray(0, at), added, bytes.subarray(at + cut)]);
+  }, Buffer.from(line));
+
+function byTheParser(bytes, { parse, maxLineBytes, syslogFraming, host, tag, path }) {
+  const events = [];
+  const lines = new LineSplitter({ maxBytes: maxLineBytes, syslog: syslogFraming });
+  lines.push(bytes, (line, _, isCut) => {
+    assert.ok(!isCut && line.trim() !== "");
+    const event = { ...newEvent(line), observedTime: BigInt(NOW_MS) * 1_000_000n, host, tag };
+    if (path !== undefined) event.fields.set("log.file.path", path);
+    assert.ok(!parse || PARSERS.get(parse)(line, event, { zone, nowMs: NOW_MS }));
+    events.push(event);
+  });
+  assert.equal(lines.position, bytes.length);
+  return asStored(events);
+}
+
+for (const [name, usual] of Object.entries(USUAL)) {
+  const base = { parse: name === "plain" ? undefined : name, timezone: zone, maxLineBytes: 1000 };
+
+  test(`${name}: the transcoder takes every usual line itself`, () => {
+    const bytes = Buffer.from(`${usual.join("\r\n")}\n`);
+    assert.equal(transcoded(bytes, lineTranscoding(base)(NOW_MS), 10_000).read, bytes.length);
+  });
+
+  const changes = fc.array(fc.tuple(fc.nat(), fc.nat(2), piece), { maxLength: 2 });
+  const text = fc.constantFrom(undefined, "", "gw7");
+  const origin = fc.record({
+    syslogFraming: fc.boolean(),
+    host: text,
+    tag: text,
+    path: text,
+    maxLineBytes: fc.constantFrom(50, 1000),
+  });
+  test(`${name}: whatever it takes, it stores as the parser would`, () =>
+    property(
+      3000,
+      fc.array(fc.tuple(fc.constantFrom(...usual), changes, fc.boolean()), { maxLength: 3 }),
+      origin,
+      fc.nat(2000),
+      (lines, own, room) => {
+        const framed = ([line, edits, isCounted]) => {
+          const bytes = damaged(line, edits);
+          return isCounted && own.syslogFraming ? [Buffer.from(`${bytes.length} `), bytes] : [bytes, Buffer.from("\n")];
+        };
+        const bytes = Buffer.concat(lines.flatMap(framed));
+        const { read, events } = transcoded(bytes, lineTranscoding({ ...base, ...own })(NOW_MS), room);
+        assert.deepEqual(events, byTheParser(bytes.subarray(0, read), { ...base, ...own }));
+      },
+    ));
+}

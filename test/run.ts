@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { IS_LONG } from "./torture/form.ts";
 
 const words = process.argv.slice(2);
 const files = readdirSync(import.meta.dirname, { recursive: true, encoding: "utf8" })
@@ -10,5 +11,6 @@ const files = readdirSync(import.meta.dirname, { recursive: true, encoding: "utf
   .map((file) => join(import.meta.dirname, file));
 if (files.length === 0) throw new Error(`no test file matches ${words.join(" ")}`);
 
-const flags = ["--import=tsx", "--test", "--test-concurrency=3", "--test-reporter=spec", "--test-timeout=900000"];
+const timeoutMs = IS_LONG ? 7_200_000 : 900_000;
+const flags = ["--import=tsx", "--test", "--test-concurrency=3", "--test-reporter=spec", `--test-timeout=${timeoutMs}`];
 process.exitCode = spawnSync(process.execPath, [...flags, ...files], { stdio: "inherit" }).status ?? 1;

@@ -60,7 +60,7 @@ export class FileStore implements Store {
   readonly #writer: SegmentWriter;
   readonly #groups: GroupCommit;
   readonly #trouble: Trouble;
-  readonly #unlock: () => void;
+  #unlock: () => void;
   /** Whatever touches the writer takes a turn. */
   readonly #writing = new Turns();
   /** Ahead of `head` by the sequences of failed writes. */
@@ -71,8 +71,7 @@ export class FileStore implements Store {
 
   static async open(files: Files, options: FileStoreOptions, log: Log): Promise<FileStore> {
     await files.makeDirectory(options.directory);
-    const unlock = files.lock(sidecarPath(options, "lock"));
-    if (!unlock) throw new Failure(`another ljd is using the spool ${options.name} in ${options.directory}`);
+    const unlock = lock(files, options);
     const spool = new Spool(files, options, log);
     const recovered = recover(spool);
     const store = new FileStore(spool, recovered, options, log, unlock);
@@ -247,6 +246,7 @@ export class FileStore implements Store {
     try {
       const numbered = records.map((record) => next.extend(record));
       const blocks = this.#blocks.encode(numbered, this.#spent.totals);
+      if (!this.#writer.segment) await this.#keepHome();
       await this.#requireRoom(blocks.length, claimant);
       if (!this.#stream.covers(next)) await this.#stream.reserve(this.head, next, this.#writer.lastNumber);
       // These sequences are spent even if the write fails, since some of it may have reached the disk.
@@ -266,6 +266,17 @@ export class FileStore implements Store {
       this.#reportFailure(error);
       throw error;
     }
+  }
+
+  /** Someone may have deleted the lock's file, or the whole directory. */
+  async #keepHome(): Promise<void> {
+    const { files, directory } = this.#spool;
+    if (files.sizeOf(this.#spool.sidecar("lock")) !== undefined) return;
+    await files.makeDirectory(directory);
+    const unlock = lock(files, this.#options);
+    this.#unlock();
+    this.#unlock = unlock;
+    this.#stream.reservation = undefined;
   }
 
   async #requireRoom(bytes: number, claimant: Claimant): Promise<void> {
@@ -314,4 +325,10 @@ export class FileStore implements Store {
       `${cause}; refusing records until that clears`,
     );
   }
+}
+
+function lock(files: Files, location: SpoolLocation): () => void {
+  const unlock = files.lock(sidecarPath(location, "lock"));
+  if (!unlock) throw new Failure(`another ljd is using the spool ${location.name} in ${location.directory}`);
+  return unlock;
 }

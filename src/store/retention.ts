@@ -1,3 +1,4 @@
+import { monotonicMs } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";
 import { type Log, Trouble } from "../system/log.ts";
 import { Turns } from "../system/waiting.ts";
@@ -9,6 +10,9 @@ import { draftPath, type Rewriting, writeDraft } from "./rewrite.ts";
 import type { Segment } from "./segment.ts";
 import type { Space } from "./space.ts";
 import type { Spool } from "./spool.ts";
+
+/** After a start or a quiet spell the first save comes this soon, so that a daemon which keeps crashing still gets on. */
+const LEAST_DELAY_MS = 200;
 
 export interface RetentionParts {
   spool: Spool;
@@ -32,6 +36,7 @@ export class Retention {
   readonly #turns = new Turns();
   #timer: NodeJS.Timeout | undefined;
   #running = false;
+  #savedAt = Number.NEGATIVE_INFINITY;
   /** What the saved positions have all passed. */
   #through: Sequence | undefined;
 
@@ -51,7 +56,9 @@ export class Retention {
 
   /** Something has changed. With nothing changing there is no timer, and no write. */
   schedule(): void {
-    if (this.#running) this.#timer ??= setTimeout(() => void this.#trimHistory(), this.#parts.saveDelayMs).unref();
+    if (!this.#running || this.#timer) return;
+    const delayMs = Math.max(LEAST_DELAY_MS, this.#savedAt + this.#parts.saveDelayMs - monotonicMs());
+    this.#timer = setTimeout(() => void this.#trimHistory(), delayMs).unref();
   }
 
   /** Deletes confirmed segments, kept history included, for as long as `isShort` says so. */
@@ -121,6 +128,7 @@ export class Retention {
   #trimHistory(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
+    this.#savedAt = monotonicMs();
     return this.#tidy(async () => {
       const confirmed = this.#confirmed(this.#through);
       let history = confirmed.reduce((sum, segment) => sum + segment.size, 0);

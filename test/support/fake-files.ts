@@ -149,6 +149,7 @@ export class FakeFiles {
   lock(path) {
     if (this.#locks.has(path)) return undefined;
     this.#locks.add(path);
+    this.put(path, "");
     return () => this.#locks.delete(path);
   }
 }

@@ -29,24 +29,38 @@ export function describeStatus(status: Status): string[] {
     .slice(1);
 }
 
-function verdictOn({ running, sinks, store }: Status): string {
+const namesOf = (sinks: SinkStatus[]): string => sinks.map(({ name }) => name).join(", ");
+
+function verdictOn({ running, inputs, sinks, store }: Status): string {
   const stuck = sinks.filter(({ state, pending }) => state !== "ok" && state !== "not-configured" && pending > 0);
   const waiting = Math.max(0, ...sinks.filter(({ state }) => state !== "not-configured").map(({ pending }) => pending));
   if (!running) return "Records are NOT getting out: ljd is not running.";
-  if (stuck.length > 0) return `Records are NOT getting out to ${stuck.map(({ name }) => name).join(", ")}.`;
+  if (stuck.length > 0) return `Records are NOT getting out to ${namesOf(stuck)}.`;
   if (sinks.every(({ state }) => state === "not-configured"))
     return "Records are stored and NOT sent: no sink is configured.";
   if (store.lastError) return "New records are being refused.";
   if (waiting > 0 && sinks.every(({ name }) => name === DRAIN)) return "Records are waiting for a bridge.";
-  return waiting > 0 ? `Records are getting out; ${grouped(waiting)} to go.` : "Everything has got out.";
+  if (waiting > 0) return `Records are getting out; ${grouped(waiting)} to go.`;
+  const held = sinks.filter(({ pending }) => pending > 0);
+  if (held.length > 0) return `Records are getting out, and are also held for ${namesOf(held)}.`;
+  const missed = [...inputs.map(({ lost }) => lost), ...sinks.map(({ lost, quarantined }) => lost + quarantined)];
+  return missed.some(Boolean)
+    ? "Nothing is waiting, but some records were lost or quarantined."
+    : "Everything has got out.";
 }
 
-function describeStore({ bytes, freeBytes, accepted, onFull, fullInSeconds, lastError }: Status["store"]): string {
+function describeStore(store: Status["store"]): string {
+  const { kind, bytes, freeBytes, accepted } = store;
   const size = freeBytes === null ? formatSize(bytes) : `${formatSize(bytes)} used, ${formatSize(freeBytes)} free`;
+  return `${kind === "spool" ? "Spool" : "Buffer"}: ${size}; ${counted(accepted, "record")} accepted.${outlookOf(store)}`;
+}
+
+function outlookOf({ onFull, fullInSeconds, lastError }: Status["store"]): string {
   const then = onFull === "block" ? "refuses new records" : "drops the oldest records";
-  const outlook =
-    fullInSeconds === null ? "" : ` It is full in about ${formatDuration(fullInSeconds * 1000)}, and then ${then}.`;
-  return `Spool: ${size}; ${counted(accepted, "record")} accepted.${lastError ? ` Refusing records: ${lastError}.` : outlook}`;
+  if (lastError) return ` Refusing records: ${lastError}.`;
+  if (fullInSeconds === null) return "";
+  if (fullInSeconds === 0) return ` It is full, and ${then}.`;
+  return ` It is full in about ${formatDuration(fullInSeconds * 1000)}, and then ${then}.`;
 }
 
 function describeSink({

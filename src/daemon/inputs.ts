@@ -10,7 +10,7 @@ import type { Intake } from "../ingest/intake.ts";
 import { Checkpoints, checkpointsPath } from "../store/checkpoints.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../system/errors.ts";
-import { logAbout } from "../system/log.ts";
+import { type Log, logAbout } from "../system/log.ts";
 import type { Platform } from "./lifetime.ts";
 
 export interface RunningInput {
@@ -31,6 +31,7 @@ export class Inputs {
   readonly #store: Store;
   readonly #platform: Platform;
   readonly #admission: Admission;
+  readonly #inMemory = new Map<string, Checkpoints>();
   #config: Config;
 
   constructor(config: Config, store: Store, platform: Platform) {
@@ -71,8 +72,9 @@ export class Inputs {
       intake.settings = this.#admission.settingsFor(own.common);
   }
 
-  stop(): Promise<void> {
-    return this.#stop([...this.running.values()]);
+  async stop(): Promise<void> {
+    await this.#stop([...this.running.values()]);
+    await this.#admission.leftovers.close();
   }
 
   async #plansFor({ inputs, filters, environment }: Config): Promise<Plan[]> {
@@ -92,11 +94,17 @@ export class Inputs {
     const account = new InputAccount(name, this.#store, clock, log);
     const filters = new Filters(stages, clock, log, account);
     const intake = this.#admission.intakeFor(account, common, filters);
-    // A position that outlived a buffer would skip lines that died with it.
     const openCheckpoints = (): Checkpoints =>
-      new Checkpoints(files, buffer ? undefined : checkpointsPath(file, name), log);
+      buffer ? this.#checkpointsInMemory(name, log) : new Checkpoints(files, checkpointsPath(file, name), log);
     const input = await create({ intake, filters, environment, log, openCheckpoints });
     this.running.set(name, { config, input, intake, filters });
+  }
+
+  /** They last as long as the buffer does. A position that outlived it would skip lines that died with it. */
+  #checkpointsInMemory(name: string, log: Log): Checkpoints {
+    const checkpoints = this.#inMemory.get(name) ?? new Checkpoints(this.#platform.files, undefined, log);
+    this.#inMemory.set(name, checkpoints);
+    return checkpoints;
   }
 
   async #bringBack(inputs: RunningInput[]): Promise<void> {
@@ -115,7 +123,7 @@ export class Inputs {
     await Promise.all(inputs.map(stop));
   }
 
-  #logOf({ name }: InputConfig) {
+  #logOf({ name }: InputConfig): Log {
     return logAbout(`input "${name}"`, this.#platform.log);
   }
 }

@@ -104,8 +104,8 @@ export class Sinks {
     const { store, quarantine, clock, repair } = this.#parts;
     const position = store.addReader(config.name, signalsOf(sink, config.delivery.when));
     const { progress, changed } = position;
-    const budget =
-      config.budget && new Budget({ limits: config.budget, traffic, clock, spending: progress.spending, changed });
+    const saving = { spending: progress.spending, changed, save: () => store.savePositions() };
+    const budget = config.budget && new Budget({ limits: config.budget, traffic, clock, ...saving });
     const setAside = intoQuarantine(quarantine, config.name, log, clock);
     const delivery = new Delivery(sink, { ...config.delivery, paceMs: PACE_MS, setAside, log, budget, repair });
     const running = { ...made, delivery, position, budget };

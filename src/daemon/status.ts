@@ -32,6 +32,7 @@ export interface SinkStatus extends Omit<Tally, "lost"> {
 export interface Status {
   running: boolean;
   store: {
+    kind: "spool" | "buffer";
     bytes: number;
     accepted: number;
     /** Null if nothing bounds it. */
@@ -60,14 +61,15 @@ export function statusOf(store: StoreView, config: Config, live?: { sinks: Sinks
       live?.sinks.running.get(name),
     );
   });
-  const { bytes, room, bytesPerSecond = 0, problem } = store.usage();
+  const { bytes, history = 0, room, bytesPerSecond = 0, problem } = store.usage();
   const isPilingUp =
     sinks.length === 0 ||
     sinks.some(({ name, state, pending }) => pending > 0 && (state !== "ok" || name === DRAIN)) ||
-    sinks.some(({ pending }) => pending > 0 && bytes > room / 10);
+    sinks.some(({ pending }) => pending > 0 && bytes - history > room / 10);
   return {
     running: live !== undefined,
     store: {
+      kind: config.buffer ? "buffer" : "spool",
       bytes,
       accepted: store.head.items,
       freeBytes: Number.isFinite(room) ? room : null,

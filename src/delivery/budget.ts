@@ -18,8 +18,10 @@ type Quota = keyof typeof PERIODS;
 const HEADER_BYTES = 400;
 /** A smaller one would be mostly headers. */
 const LEAST_REQUEST_BYTES = 4096;
-/** While nothing is sent, the time that has been run is saved this rarely. */
-const SAVE_RUN_MS = 3_600_000;
+/** While a quota is spent, the time that has been run is saved this often. */
+const SAVE_RUN_MS = 300_000;
+/** This share of a quota is saved as spent before it is, so that few requests wait for a sync. */
+const ADVANCE = 0.01;
 
 export interface BudgetLimits {
   /** Bytes a second. */
@@ -33,8 +35,10 @@ export interface BudgetParts {
   traffic: Traffic;
   clock: Pick<Clock, "wallMs">;
   spending: Spending;
-  /** Has `spending` saved. */
+  /** Has `spending` saved, soon. */
   changed(): void;
+  /** Saves what has changed, now. */
+  save(): Promise<void>;
 }
 
 /** Keeps what one sink sends within a rate and its quotas. A request is paid for by a guess beforehand, and by the count afterwards. */
@@ -53,6 +57,7 @@ export class Budget {
     this.#quotas = (["daily", "monthly"] as const).flatMap((quota) =>
       parts.limits[quota] ? [[quota, parts.limits[quota]]] : [],
     );
+    for (const spent of Object.values(parts.spending)) spent.bytes = Math.max(spent.bytes, spent.atMost ?? 0);
   }
 
   get usage(): Partial<Record<Quota, { spent: number; limit: number }>> {
@@ -63,27 +68,37 @@ export class Budget {
 
   /** Of records: about a second's worth, and no more than the quotas have left. */
   get requestBytes(): number {
-    const left = this.#quotas
-      .map(([quota, limit]) => limit - this.#spentOf(quota).bytes - HEADER_BYTES)
-      .filter((bytes) => bytes > 0);
     const paced = Math.max(LEAST_REQUEST_BYTES, this.#parts.limits.rate ?? Number.POSITIVE_INFINITY);
-    return Math.min(paced, ...left) / this.#bytesForAByte;
+    return Math.min(paced / this.#bytesForAByte, this.#leftBytes);
   }
 
-  /** Why these bytes of records must wait for the next period, if they must. One larger than a whole quota goes first thing, as a debt. */
+  /** A stored record that is larger must be split. A small one waits whole. */
+  get quotaBytes(): number {
+    return Math.max(LEAST_REQUEST_BYTES, this.#leftBytes);
+  }
+
+  /** Of records, even if they do not compress as the last did. */
+  get #leftBytes(): number {
+    const left = Math.min(...this.#quotas.map(([quota, limit]) => limit - this.#spentOf(quota).bytes - HEADER_BYTES));
+    return (left > 0 ? left : LEAST_REQUEST_BYTES) / Math.max(1, this.#bytesForAByte);
+  }
+
+  /** Why these bytes of records must wait for the next period, if they must. One item larger than a whole quota goes first thing, as a debt. */
   refusalOf(bytes: number): string | undefined {
     const spent = this.#quotas.find(([quota, limit]) => {
       const soFar = this.#spentOf(quota).bytes;
       return soFar > 0 && soFar + this.#guess(bytes) > limit;
     });
+    if (spent && this.#unsavedMs >= SAVE_RUN_MS) this.#save();
     return spent && `the ${spent[0]} quota of ${formatSize(spent[1])} is spent`;
   }
 
   /** Returns how long to wait before sending them, and the way to settle up afterwards. */
-  pay(bytes: number): { waitMs: number; settle(): void } {
+  async pay(bytes: number): Promise<{ waitMs: number; settle(): void }> {
     const { limits, traffic } = this.#parts;
     const msFor = (count: number): number => (count * 1000) / (limits.rate ?? Number.POSITIVE_INFINITY);
     const guess = this.#guess(bytes);
+    await this.#advance(guess);
     this.#paidUntil = Math.max(this.#paidUntil, monotonicMs() - 1000) + msFor(guess);
     const settle = (): void => {
       const sent = traffic.sent - this.#countedBytes;
@@ -95,6 +110,26 @@ export class Budget {
       if (sent > 0 && this.#quotas.length > 0) this.#save();
     };
     return { waitMs: this.#paidUntil - monotonicMs(), settle };
+  }
+
+  /** Nothing more is sent, so what was saved in advance is given back. */
+  close(): void {
+    for (const [quota] of this.#quotas) this.#spentOf(quota).atMost = undefined;
+    if (this.#quotas.length > 0) this.#save();
+  }
+
+  async #advance(bytes: number): Promise<void> {
+    const short = this.#quotas.filter(([quota]) => {
+      const spent = this.#spentOf(quota);
+      return spent.bytes + bytes > (spent.atMost ?? 0);
+    });
+    if (short.length === 0) return;
+    for (const [quota, limit] of short) {
+      const spent = this.#spentOf(quota);
+      spent.atMost = Math.ceil(spent.bytes + bytes + limit * ADVANCE);
+    }
+    this.#save();
+    await this.#parts.save();
   }
 
   #guess(bytes: number): number {
@@ -119,9 +154,9 @@ export class Budget {
     const spent = spending[quota];
     spent.period ??= period;
     if ((period ?? 0) > (spent.period ?? 0) || spent.runMs >= PERIODS[quota].longestMs) {
-      Object.assign(spent, { bytes: Math.max(0, spent.bytes - (limits[quota] ?? 0)), period, runMs: 0 });
+      const debt = Math.max(0, spent.bytes - (limits[quota] ?? 0));
+      Object.assign(spent, { bytes: debt, atMost: undefined, period, runMs: 0 });
     }
-    if (this.#unsavedMs >= SAVE_RUN_MS) this.#save();
     return spent;
   }
 }

@@ -89,6 +89,11 @@ export class Courier {
     return Math.min(this.#size.bytes, this.#destination.budget?.requestBytes ?? Number.POSITIVE_INFINITY);
   }
 
+  /** Of records: beyond this, even one stored record is split. */
+  get quotaBytes(): number {
+    return this.#destination.budget?.quotaBytes ?? Number.POSITIVE_INFINITY;
+  }
+
   /** Throws when it is told to stop, or runs out of patience. */
   async send(records: Part[]): Promise<Answer> {
     const destination = this.#destination;
@@ -148,7 +153,7 @@ export class Courier {
       this.#report({ state: "over-budget", reason });
       await this.#sleep(QUOTA_LOOK_MS);
     }
-    const { waitMs, settle } = budget.pay(bytes);
+    const { waitMs, settle } = await budget.pay(bytes);
     if (waitMs > 0) await this.#sleep(waitMs);
     return settle;
   }

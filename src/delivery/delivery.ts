@@ -120,6 +120,7 @@ export class Delivery {
     await atMost(GRACE_MS, Promise.allSettled(this.#lanes));
     this.#abort.abort();
     await atMost(GRACE_MS, Promise.allSettled(this.#lanes));
+    this.#destination.budget?.close();
     await this.#destination.sink.close();
   }
 }

@@ -50,3 +50,13 @@ export function recordsOf(items: readonly Item[]): Part[] {
     ),
   );
 }
+
+/** At least one. Each is taken for its record's average. */
+export function firstThatFit(items: Item[], maxBytes: number): Item[] {
+  let bytes = 0;
+  const end = items.findIndex(({ record }) => {
+    bytes += record.payload.length / record.items;
+    return bytes > maxBytes;
+  });
+  return end < 0 ? items : items.slice(0, Math.max(1, end));
+}

@@ -75,7 +75,8 @@ export class Lane {
   }
 
   async #deliver(records: StoredRecord[]): Promise<void> {
-    if (records.some((record) => this.#sieve.mustSift(record))) return this.#sieve.sift(records);
+    const isOverQuota = payloadBytes(records) > this.#courier.quotaBytes;
+    if (isOverQuota || records.some((record) => this.#sieve.mustSift(record))) return this.#sieve.sift(records);
     const filled = records.filter(({ items }) => items > 0);
     const answer = filled.length > 0 ? await this.#courier.send(filled) : DELIVERED;
     if (answer.kind !== "delivered") return this.#sieve.sift(records, answer);

@@ -2,7 +2,7 @@ import { countLoss, emptyTally, type Tally } from "../ledger/tally.ts";
 import { laterOf, type Sequence, type StoredRecord } from "../store/record.ts";
 import { messageOf } from "../system/errors.ts";
 import type { Answer, Courier } from "./courier.ts";
-import { type Item, idOf, itemsOf, recordsOf } from "./items.ts";
+import { firstThatFit, type Item, idOf, itemsOf, recordsOf } from "./items.ts";
 import {
   type BadData,
   DELIVERED,
@@ -111,10 +111,13 @@ export class Sieve {
         if (await this.#setAsideStale()) known = undefined;
         continue;
       }
-      const group = this.#pending.slice(suspects, suspects + span);
+      const wanted = this.#pending.slice(suspects, suspects + span);
+      const group = known ? wanted : firstThatFit(wanted, this.#courier.quotaBytes);
       const [first] = group as [Item];
       const outcome = await (known ? this.#settle(group, known) : this.#send(group));
       known = undefined;
+      // The rest may wait for weeks, and a crash must not spend the quota twice.
+      if (group.length < wanted.length) this.#keepPlace();
 
       if (outcome.kind === "delivered" && suspects > 0) {
         // They get one more try, in case the destination was mended just now.

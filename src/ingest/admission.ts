@@ -4,6 +4,7 @@ import type { Filters } from "./filters.ts";
 import { Gate } from "./gate.ts";
 import type { InputAccount } from "./input-account.ts";
 import { Intake, type IntakeSettings } from "./intake.ts";
+import { Leftovers } from "./leftovers.ts";
 import type { Limits } from "./limits.ts";
 import { OverloadReport, RateLimit } from "./overload.ts";
 
@@ -16,6 +17,7 @@ export interface AdmissionOptions {
 
 /** What all inputs share on their way into the store. */
 export class Admission {
+  readonly leftovers = new Leftovers();
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #print: (line: string) => void;
@@ -44,7 +46,7 @@ export class Admission {
 
   intakeFor(account: InputAccount, own: Partial<Limits>, filters: Filters): Intake {
     return new Intake(
-      { account, filters, store: this.#store, clock: this.#clock, gate: this.#gate },
+      { account, filters, store: this.#store, clock: this.#clock, gate: this.#gate, leftovers: this.leftovers },
       this.settingsFor(own),
     );
   }

@@ -140,11 +140,11 @@ export class EventWriter {
 
       // Once some are left out, storing later ones would only repeat them at the next start.
       const unstored: NewRecord[] = hasFailed && resumable ? records : await this.#intake.feed(records, pacing, stop);
+      if (!resumable) this.#intake.leaveBehind(unstored);
       this.#packer.recycle();
       this.#senders = acknowledgements.length + this.#acknowledgements.length;
       hasFailed ||= unstored.length > 0;
       for (const acknowledge of acknowledgements) acknowledge(!hasFailed);
-      if (!resumable) this.#intake.noteUnstored(unstored);
       if (hasFailed || callbacks.length === 0) continue;
       const confirm = (): void => callbacks.forEach((callback) => void callback());
       confirming = this.#intake.untilSynced(stop).then(confirm, () => {});

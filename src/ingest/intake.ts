@@ -14,6 +14,7 @@ import { EventPacker } from "./event-packer.ts";
 import type { Filters } from "./filters.ts";
 import type { Clients, Gate, Ticket } from "./gate.ts";
 import type { InputAccount } from "./input-account.ts";
+import type { Leftovers } from "./leftovers.ts";
 import type { Limits } from "./limits.ts";
 import type { OverloadReport, RateLimit } from "./overload.ts";
 import { Refusal } from "./refusal.ts";
@@ -33,6 +34,7 @@ export interface IntakeParts {
   store: Store;
   clock: Clock;
   gate: Gate;
+  leftovers: Leftovers;
 }
 
 /** What a reload may change under a running input. */
@@ -210,8 +212,8 @@ export class Intake {
   }
 
   /** For what `feed` returned, from a sender that will not send it again. */
-  noteUnstored(records: NewRecord[]): void {
-    this.account.lost(itemCount(records), "the store had no room when the daemon stopped");
+  leaveBehind(records: NewRecord[]): void {
+    if (records.length > 0) this.#parts.leftovers.keep(records, this);
   }
 
   /** Returns how many were stored. */

@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import { type Event, newEvent, RESOURCE_KEYS, type Value } from "../event/event.ts";
 import { toRfc3339 } from "../event/time.ts";
 import { nanosecondsOf } from "../system/clock.ts";
+import { isPlausible } from "../system/clock-history.ts";
 import { counted } from "../system/text.ts";
 
 const WARN = 13;
@@ -33,7 +34,11 @@ export function noticeOf(
   nowMs: number,
   resource: ReadonlyMap<string, string>,
 ): Event {
-  const [from, to] = [fromMs, toMs ?? nowMs].map((ms) => (ms === undefined ? undefined : toRfc3339(nanosecondsOf(ms))));
+  // A time from before the clock was set would mislead.
+  const known = (ms: number | undefined) => (isPlausible(nowMs) && !isPlausible(ms ?? 0) ? undefined : ms);
+  const [from, to] = [known(fromMs), known(toMs) ?? nowMs].map((ms) =>
+    ms === undefined ? undefined : toRfc3339(nanosecondsOf(ms)),
+  );
   const event = newEvent(`lost ${counted(items, noun)} ${from ? `from ${from} to` : "up to"} ${to}: ${why}`);
   const fields = { count: BigInt(items), reason: why, from, to };
   for (const [key, value] of Object.entries<Value | undefined>(fields))

@@ -1,6 +1,8 @@
 /** What a sink has sent in one period of a quota. */
 export interface Spent {
   bytes: number;
+  /** While the sink runs: the most that it can have sent before this is saved again. After a crash, that is charged. */
+  atMost?: number;
   /** Which day or month, counted from 1970. Undefined until the clock has been plausible. */
   period?: number;
   /** How long the daemon has run in it. It ends the period on a device that never learns the time. */

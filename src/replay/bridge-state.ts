@@ -1,13 +1,9 @@
 import { dirname } from "node:path";
+import { PositionSaver } from "../store/position-saver.ts";
 import type { Sequence } from "../store/record.ts";
-import { messageOf } from "../system/errors.ts";
 import { type Files, replaceAtomically } from "../system/files.ts";
-import { type Log, Trouble } from "../system/log.ts";
-import { sleep } from "../system/waiting.ts";
+import type { Log } from "../system/log.ts";
 import type { Hello } from "./frames.ts";
-
-/** A crash repeats at most about this much of forwarding. */
-const SAVE_INTERVAL_MS = 1000;
 
 export interface Forwarded {
   streamId: bigint | undefined;
@@ -32,23 +28,20 @@ export function formatState({ streamId, lastSeq }: Forwarded): string {
 
 /** How far one upstream has been forwarded, kept in `upstream.state-file` if there is one. */
 export class BridgeState {
-  readonly #files: Files;
-  readonly #path: string | undefined;
   readonly #log: Log;
-  readonly #trouble: Trouble;
-  readonly #closing = new AbortController();
+  readonly #saver: PositionSaver | undefined;
   #state: Forwarded = { streamId: undefined, lastSeq: 0n };
-  #savedText: string | undefined;
-  #saving: Promise<void> | undefined;
 
   constructor(files: Files, path: string | undefined, log: Log) {
-    this.#files = files;
-    this.#path = path;
     this.#log = log;
-    this.#trouble = new Trouble(log);
-    this.#savedText = path && files.readWhole(path)?.toString();
-    if (this.#savedText === undefined) return;
-    const saved = parseState(this.#savedText);
+    if (!path) return;
+    this.#saver = new PositionSaver(async () => {
+      await files.makeDirectory(dirname(path));
+      await replaceAtomically(files, path, formatState(this.#state));
+    }, log);
+    const text = files.readWhole(path)?.toString();
+    if (text === undefined) return;
+    const saved = parseState(text);
     if (saved) this.#state = saved;
     else log.warn(`${path} is ruined; starting again from the oldest record`);
   }
@@ -75,28 +68,12 @@ export class BridgeState {
   }
 
   async close(): Promise<void> {
-    this.#closing.abort();
-    await this.#saving;
+    await this.#saver?.close();
   }
 
   #change(state: Forwarded): void {
+    const isSame = formatState(state) === formatState(this.#state);
     this.#state = state;
-    if (this.#path === undefined || this.#saving || formatState(state) === this.#savedText) return;
-    this.#saving = this.#saveWhileChanging(this.#path);
-  }
-
-  async #saveWhileChanging(path: string): Promise<void> {
-    for (let tried = ""; tried !== formatState(this.#state); await sleep(SAVE_INTERVAL_MS, this.#closing.signal)) {
-      tried = formatState(this.#state);
-      try {
-        await this.#files.makeDirectory(dirname(path));
-        await replaceAtomically(this.#files, path, tried);
-        this.#savedText = tried;
-        this.#trouble.clear(`saving ${path} again`);
-      } catch (error) {
-        this.#trouble.report(`cannot save its position, so a restart will repeat records: ${messageOf(error)}`);
-      }
-    }
-    this.#saving = undefined;
+    if (!isSame) this.#saver?.changed();
   }
 }

@@ -24,6 +24,7 @@ export const stdout = defineSink({
         try {
           bytes = bytes.subarray((await promisify(write)(STDOUT, bytes)).bytesWritten);
         } catch (error) {
+          if (codeOf(error) === "EPIPE") return { kind: "needs-operator", reason: "its reader has gone" };
           if (codeOf(error) !== "EAGAIN") throw error;
           await sleep(10);
         }

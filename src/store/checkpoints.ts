@@ -1,13 +1,11 @@
 import { dirname, join } from "node:path";
 import { addon } from "../system/addon.ts";
-import { messageOf } from "../system/errors.ts";
 import { type Files, readIfPossible, replaceAtomically, writeSynced } from "../system/files.ts";
-import { type Log, Trouble } from "../system/log.ts";
-import { nextTurn, sleep } from "../system/waiting.ts";
+import type { Log } from "../system/log.ts";
+import { PositionSaver } from "./position-saver.ts";
 import type { SpoolLocation } from "./spool.ts";
 
 export const CHECKPOINT_DIRECTORY = "inputs";
-const SAVE_INTERVAL_MS = 1000;
 const SLACK_BYTES = 4096;
 
 export function checkpointsPath({ directory, name }: SpoolLocation, input: string): string {
@@ -28,21 +26,17 @@ function lineOf(key: string, value: unknown): string {
  */
 export class Checkpoints {
   readonly #files: Files;
-  readonly #path: string | undefined;
-  readonly #trouble: Trouble;
+  readonly #saver: PositionSaver | undefined;
   readonly #values = new Map<string, unknown>();
   readonly #changed = new Set<string>();
-  readonly #closing = new AbortController();
   #fileBytes = 0;
-  /** The next save writes the file anew if it has grown past this. So does the first. */
+  /** The next save writes the file anew if it has grown past this. So does the first, and one after a failure. */
   #rewriteAbove = -1;
-  #saving: Promise<void> | undefined;
 
   /** Without a path they last only as long as the process. */
   constructor(files: Files, path: string | undefined, log: Log) {
     this.#files = files;
-    this.#path = path;
-    this.#trouble = new Trouble(log);
+    if (path) this.#saver = new PositionSaver(() => this.#save(path), log);
     const lines = (path && readIfPossible(files, path)?.toString().split("\n")) || [];
     const intact = lines.filter((line) => line.slice(0, 8) === checksumOf(line.slice(9)));
     if (intact.length < lines.filter(Boolean).length) log.warn(`${path} is damaged; some lines may be read twice`);
@@ -61,14 +55,13 @@ export class Checkpoints {
   set(key: string, value: unknown): void {
     if (JSON.stringify(value) === JSON.stringify(this.#values.get(key))) return;
     this.#put(key, value);
-    if (this.#path === undefined) return;
+    if (!this.#saver) return;
     this.#changed.add(key);
-    this.#saving ??= this.#saveWhileChanging(this.#path);
+    this.#saver.changed();
   }
 
   async close(): Promise<void> {
-    this.#closing.abort();
-    await this.#saving;
+    await this.#saver?.close();
   }
 
   #put(key: string, value: unknown): void {
@@ -76,33 +69,17 @@ export class Checkpoints {
     else this.#values.set(key, value);
   }
 
-  async #saveWhileChanging(path: string): Promise<void> {
-    const { signal: closing } = this.#closing;
-    for (
-      await nextTurn();
-      this.#changed.size > 0 || (this.#trouble.cause && !closing.aborted);
-      await sleep(SAVE_INTERVAL_MS, closing)
-    ) {
-      try {
-        await this.#save(path);
-        this.#trouble.clear("saving its position again");
-      } catch (error) {
-        this.#rewriteAbove = -1;
-        this.#trouble.report(`cannot save its position, so a restart will repeat records: ${messageOf(error)}`);
-      }
-    }
-    this.#saving = undefined;
-  }
-
   async #save(path: string): Promise<void> {
     const rewrites = this.#fileBytes > this.#rewriteAbove || this.#files.sizeOf(path) !== this.#fileBytes;
     const text = [...(rewrites ? this.#values.keys() : this.#changed)]
       .map((key) => lineOf(key, this.#values.get(key)))
       .join("");
+    const rewriteAbove = rewrites ? 2 * Buffer.byteLength(text) + SLACK_BYTES : this.#rewriteAbove;
     this.#changed.clear();
+    this.#rewriteAbove = -1;
     if (!rewrites) await writeSynced(this.#files, path, Buffer.from(text), this.#fileBytes);
     else await this.#files.makeDirectory(dirname(path)).then(() => replaceAtomically(this.#files, path, text));
     this.#fileBytes = Buffer.byteLength(text) + (rewrites ? 0 : this.#fileBytes);
-    if (rewrites) this.#rewriteAbove = 2 * this.#fileBytes + SLACK_BYTES;
+    this.#rewriteAbove = rewriteAbove;
   }
 }

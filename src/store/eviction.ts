@@ -48,15 +48,17 @@ export class Eviction {
   makeRoom(isShort: () => boolean): Promise<void> {
     const { spool, space, retention } = this.#parts;
     return retention.alone(async () => {
+      // A cap that was just lowered leaves no room under it, which is no reason to drop the errors.
+      const wasOverCap = space.isOverCap;
       while (spool.segments.length > 0 && isShort()) {
-        const room = space.roomForDraft;
+        const room = wasOverCap ? space.freeOnDisk : space.roomForDraft;
         const thinnable = spool.segments.find((each) => (this.#needs.get(each) ?? Number.NEGATIVE_INFINITY) < room);
         // With no room even to thin one, the first that is not thin frees the most for the fewest errors.
         const doomed = (): Segment =>
           spool.segments.find((each) => !this.#isThin(each)) ?? (spool.segments[0] as Segment);
         await (thinnable
-          ? this.#reduce(thinnable, (record) => this.#severePartOf(record))
-          : this.#reduce(doomed(), () => undefined));
+          ? this.#reduce(thinnable, room, (record) => this.#severePartOf(record))
+          : this.#reduce(doomed(), room, () => undefined));
       }
     });
   }
@@ -74,8 +76,12 @@ export class Eviction {
     return items > 0 ? { type, time, payload, items, severity, arrival, seq, itemsBefore } : undefined;
   }
 
-  async #reduce(segment: Segment, partOf: (record: StoredRecord) => StoredRecord | undefined): Promise<void> {
-    const { spool, readers, retention, space, blocks, close } = this.#parts;
+  async #reduce(
+    segment: Segment,
+    room: number,
+    partOf: (record: StoredRecord) => StoredRecord | undefined,
+  ): Promise<void> {
+    const { spool, readers, retention, blocks, close } = this.#parts;
     const confirmed = readers.confirmedThrough() ?? 0n;
     const keep = (record: StoredRecord) => (record.seq > confirmed ? partOf(record) : undefined);
     const { dropped, keepsAny } = survey(segment, keep);
@@ -85,7 +91,6 @@ export class Eviction {
     await retention.announceEviction(segment.lastSeq);
     if (keepsAny) {
       const before = spool.before(segment);
-      const room = space.roomForDraft;
       const joins = before && before.size < Math.min(JOIN_BELOW_BYTES, room / 4) && this.#isThin(before);
       const thinned = await retention.rewrite(joins ? [before, segment] : [segment], { blocks, room, keep });
       this.#needs.set(thinned ?? segment, thinned ? Number.POSITIVE_INFINITY : room);

@@ -1,9 +1,9 @@
 import type { Ledger } from "../ledger/ledger.ts";
 import { RateGauge } from "../ledger/rate-gauge.ts";
 import type { Signal } from "../otlp/signal.ts";
-import { codeOf, Failure, messageOf } from "../system/errors.ts";
+import { Failure } from "../system/errors.ts";
 import { type Files, writeSynced } from "../system/files.ts";
-import { type Log, Trouble } from "../system/log.ts";
+import type { Log } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import { Turns } from "../system/waiting.ts";
 import { type BlockFormat, BlockWriter, MAX_RECORD_BYTES } from "./block-writer.ts";
@@ -17,13 +17,14 @@ import type { Position } from "./position.ts";
 import { Readers } from "./readers.ts";
 import type { NewRecord, Sequence } from "./record.ts";
 import { type Recovered, recover } from "./recovery.ts";
+import { Refusals } from "./refusals.ts";
 import { Retention } from "./retention.ts";
 import type { Segment } from "./segment.ts";
 import { SegmentWriter } from "./segment-writer.ts";
-import { type Claimant, Space, type SpaceLimits } from "./space.ts";
+import { type Claimant, onDisk, Space, type SpaceLimits } from "./space.ts";
 import { Spool, type SpoolLocation, sidecarPath } from "./spool.ts";
 import { SpoolCursor } from "./spool-cursor.ts";
-import { type Cursor, FLAPPING_MS, type Store, StoreFull, type Usage } from "./store.ts";
+import { type Cursor, type Store, StoreFull, type Usage } from "./store.ts";
 import type { StreamState } from "./stream-state.ts";
 
 const SAVE_DELAY_MS = 1000;
@@ -59,7 +60,7 @@ export class FileStore implements Store {
   readonly #blocks: BlockWriter;
   readonly #writer: SegmentWriter;
   readonly #groups: GroupCommit;
-  readonly #trouble: Trouble;
+  readonly #refusals: Refusals;
   #unlock: () => void;
   /** Whatever touches the writer takes a turn. */
   readonly #writing = new Turns();
@@ -75,7 +76,7 @@ export class FileStore implements Store {
     const spool = new Spool(files, options, log);
     const recovered = recover(spool);
     const store = new FileStore(spool, recovered, options, log, unlock);
-    await store.#resume(recovered).catch((error) => store.#reportFailure(error));
+    await store.#resume(recovered).catch((error) => store.#refusals.report(error));
     return store;
   }
 
@@ -89,7 +90,7 @@ export class FileStore implements Store {
     this.#stream = stream;
     this.#unlock = unlock;
     this.#log = log;
-    this.#trouble = new Trouble(log, FLAPPING_MS);
+    this.#refusals = new Refusals(log);
     this.#spent = new Extent().copyFrom(head);
     this.#blocks = new BlockWriter(options, stream.spoolId);
     this.#writer = new SegmentWriter(spool, stream.reservation?.lastSegment);
@@ -177,26 +178,30 @@ export class FileStore implements Store {
     this.#readers.remove(name);
   }
 
+  savePositions(): Promise<void> {
+    return this.#retention.saveAndTrim();
+  }
+
   usage(): Usage {
     const space = this.#space;
     space.recountSideFiles();
-    return {
-      bytes: space.bytes,
-      room: space.room,
-      bytesPerSecond: this.#growth.perSecond,
-      problem: this.#trouble.cause,
-    };
+    const history = this.#retention.historyBytes;
+    const room = space.roomWithout(history);
+    const problem = this.#refusals.problemGiven(room);
+    return { bytes: space.bytes, history, room, bytesPerSecond: this.#growth.perSecond, problem };
   }
 
   /** Takes new limits. Where it is and how it syncs stay as they were. */
   configure(options: FileStoreOptions): void {
     Object.assign(this.#options, options);
     this.#retention.schedule();
+    this.#getUnderCap();
   }
 
   async start(): Promise<void> {
     this.#readers.watchAbsent();
     await this.#retention.start();
+    this.#getUnderCap();
   }
 
   /** For the quarantine, which shares the spool's limits. */
@@ -246,7 +251,7 @@ export class FileStore implements Store {
     try {
       const numbered = records.map((record) => next.extend(record));
       const blocks = this.#blocks.encode(numbered, this.#spent.totals);
-      if (!this.#writer.segment) await this.#keepHome();
+      if (!this.#writer.segment || this.#refusals.wasLastRefused) await this.#keepHome();
       await this.#requireRoom(blocks.length, claimant);
       if (!this.#stream.covers(next)) await this.#stream.reserve(this.head, next, this.#writer.lastNumber);
       // These sequences are spent even if the write fails, since some of it may have reached the disk.
@@ -261,9 +266,9 @@ export class FileStore implements Store {
         this.#saveLedgerSoon();
       this.head.publish(next);
       this.#closeIfFull();
-      this.#trouble.clear("accepting records again");
+      this.#refusals.clear();
     } catch (error) {
-      this.#reportFailure(error);
+      this.#refusals.report(error);
       throw error;
     }
   }
@@ -290,7 +295,12 @@ export class FileStore implements Store {
       await this.#eviction.makeRoom(isShort);
     }
     const shortage = this.#space.shortage(bytes, claimant);
-    if (shortage) throw new StoreFull(shortage);
+    if (shortage) throw new StoreFull(shortage, onDisk(bytes));
+  }
+
+  /** After the cap was lowered. What cannot go yet is reported by the next append. */
+  #getUnderCap(): void {
+    this.#writing.run(async () => this.#space.isOverCap && this.#requireRoom(0, "ingest")).catch(() => {});
   }
 
   #closeIfFull(): void {
@@ -315,15 +325,6 @@ export class FileStore implements Store {
   #saveLedgerSoon(): void {
     this.#ledger.isUnsaved = true;
     this.#retention.schedule();
-  }
-
-  #reportFailure(error: unknown): void {
-    const cause = error instanceof StoreFull ? error.message : `cannot write to the spool: ${messageOf(error)}`;
-    const code = codeOf(error);
-    this.#trouble.report(
-      code ? `cannot write to the spool (${code})` : cause,
-      `${cause}; refusing records until that clears`,
-    );
   }
 }
 

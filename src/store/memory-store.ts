@@ -1,4 +1,5 @@
 import { Ledger } from "../ledger/ledger.ts";
+import { RateGauge } from "../ledger/rate-gauge.ts";
 import { bySignal, ITEM_NOUN, SIGNALS, type Signal } from "../otlp/signal.ts";
 import { firstIndexWhere } from "../system/lists.ts";
 import { type Log, logAbout, Trouble } from "../system/log.ts";
@@ -16,7 +17,8 @@ import {
   type StoredRecord,
   signalOf,
 } from "./record.ts";
-import { type Cursor, FLAPPING_MS, type Store, StoreFull, type Usage } from "./store.ts";
+import { Refusals } from "./refusals.ts";
+import { type Cursor, type Store, StoreFull, type Usage } from "./store.ts";
 
 /** A record's type, sequence, time and length. */
 const RECORD_OVERHEAD = 21;
@@ -72,7 +74,8 @@ export class MemoryStore implements Store {
   readonly #options: MemoryStoreOptions;
   readonly #log: Log;
   readonly #trouble: Trouble;
-  readonly #fullness: Trouble;
+  readonly #refusals: Refusals;
+  readonly #growth = new RateGauge();
   readonly #kept = new Queue();
   readonly #tail = new Queue();
   #tailWeight = 0;
@@ -81,7 +84,7 @@ export class MemoryStore implements Store {
     this.#options = options;
     this.#log = log;
     this.#trouble = new Trouble(log);
-    this.#fullness = new Trouble(log, FLAPPING_MS);
+    this.#refusals = new Refusals(log);
   }
 
   get drainedThrough(): Sequence {
@@ -95,9 +98,12 @@ export class MemoryStore implements Store {
   async append(...records: NewRecord[]): Promise<void> {
     this.#removeDrained();
     if (!this.#hasRoomFor(records)) {
-      const reason = "the buffer is full of records that a sink has yet to deliver";
-      this.#fullness.report(reason, `${reason}; refusing records until that clears`);
-      throw new StoreFull(reason);
+      const full = new StoreFull(
+        "the buffer is full of records that a sink has yet to deliver",
+        this.#weightOfAll(records),
+      );
+      this.#refusals.report(full);
+      throw full;
     }
     const next = new Extent().copyFrom(this.head);
     for (const record of records) {
@@ -110,8 +116,9 @@ export class MemoryStore implements Store {
     this.#refillKept();
     while (this.#tailWeight > this.#limit && this.#tail.length > 1) this.#rotateOut();
     this.ledger.countAccepted(records);
+    this.#growth.add(payloadBytes(records));
     this.head.publish(next);
-    this.#fullness.clear("accepting records again");
+    this.#refusals.clear();
   }
 
   read(seq: Sequence, signal?: Signal): Cursor {
@@ -144,10 +151,16 @@ export class MemoryStore implements Store {
   /** It is only what a sink has yet to deliver that takes up its room. */
   usage(): Usage {
     const waiting = this.#sinks.length > 0 ? this.#tail.after(this.#deliveredThrough(), this.#tail.length) : [];
-    const share = waiting.reduce((sum, record) => sum + this.#weightOf(record), 0) / this.#limit;
+    const weight = this.#weightOfAll(waiting);
     const bytes = payloadBytes(waiting);
-    const room = share > 0 ? Math.max(0, Math.round(bytes / share - bytes)) : Number.POSITIVE_INFINITY;
-    return { bytes, room, problem: this.#fullness.cause };
+    const room =
+      weight > 0 ? Math.max(0, Math.round((bytes * this.#limit) / weight - bytes)) : Number.POSITIVE_INFINITY;
+    return {
+      bytes,
+      room,
+      bytesPerSecond: this.#growth.perSecond,
+      problem: weight > 0 ? this.#refusals.problemGiven(this.#limit - weight) : undefined,
+    };
   }
 
   #itemsBeforeOldest(signal: Signal): number {
@@ -158,6 +171,8 @@ export class MemoryStore implements Store {
   }
 
   async untilSynced(): Promise<void> {}
+
+  async savePositions(): Promise<void> {}
 
   async start(): Promise<void> {}
 
@@ -185,6 +200,10 @@ export class MemoryStore implements Store {
     return "bytes" in this.#options.limit ? RECORD_OVERHEAD + payload.length : 1;
   }
 
+  #weightOfAll(records: NewRecord[]): number {
+    return records.reduce((sum, record) => sum + this.#weightOf(record), 0);
+  }
+
   #deliveredThrough(): Sequence {
     return this.#sinks.map((position) => position.confirmedThrough()).reduce(earlierOf, this.head.last);
   }
@@ -192,7 +211,7 @@ export class MemoryStore implements Store {
   #hasRoomFor(records: NewRecord[]): boolean {
     if (this.#sinks.length === 0) return true;
     const forTail = records.slice(Math.max(0, this.#options.keep - this.#kept.length));
-    let weight = forTail.reduce((sum, record) => sum + this.#weightOf(record), this.#tailWeight);
+    let weight = this.#tailWeight + this.#weightOfAll(forTail);
     const delivered = this.#deliveredThrough();
     for (let index = 0; weight > this.#limit; index++) {
       const oldest = this.#tail.at(index);

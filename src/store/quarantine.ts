@@ -10,7 +10,6 @@ import { Extent } from "./head.ts";
 import type { NewRecord, SetAsideNote } from "./record.ts";
 import { SegmentWriter } from "./segment-writer.ts";
 import { Spool, type SpoolLocation } from "./spool.ts";
-import { StoreFull } from "./store.ts";
 
 const DIRECTORY = "quarantine";
 const MAX_REASON_LENGTH = 300;
@@ -71,7 +70,7 @@ export class Quarantine {
     const numbered = records.map((record) => ({ ...extent.extend(record), refusal }));
     const blocks = new BlockWriter({ codec: "lz4", alignment: 0 }).encode(numbered, totals);
     if (quarantineBytes(files, location.directory) + blocks.length > maxBytes()) {
-      throw new StoreFull(`${spool.directory} has reached file.max-quarantine (${formatSize(maxBytes())})`);
+      throw new Error(`${spool.directory} has reached file.max-quarantine (${formatSize(maxBytes())})`);
     }
     await withRoomFor(blocks.length, async () => {
       await files.makeDirectory(spool.directory);

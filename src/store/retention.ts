@@ -8,7 +8,7 @@ import type { Readers } from "./readers.ts";
 import { laterOf, type Sequence } from "./record.ts";
 import { draftPath, type Rewriting, writeDraft } from "./rewrite.ts";
 import type { Segment } from "./segment.ts";
-import type { Space } from "./space.ts";
+import { onDisk, type Space } from "./space.ts";
 import type { Spool } from "./spool.ts";
 
 /** After a start or a quiet spell the first save comes this soon, so that a daemon which keeps crashing still gets on. */
@@ -58,7 +58,30 @@ export class Retention {
   schedule(): void {
     if (!this.#running || this.#timer) return;
     const delayMs = Math.max(LEAST_DELAY_MS, this.#savedAt + this.#parts.saveDelayMs - monotonicMs());
-    this.#timer = setTimeout(() => void this.#trimHistory(), delayMs).unref();
+    this.#timer = setTimeout(() => void this.saveAndTrim(), delayMs).unref();
+  }
+
+  saveAndTrim(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#savedAt = monotonicMs();
+    return this.#tidy(async () => {
+      const confirmed = this.#confirmed(this.#through);
+      let history = confirmed.reduce((sum, segment) => sum + segment.size, 0);
+      for (const segment of confirmed) {
+        if (history <= this.#parts.options.keepDelivered && segment.size > 0) break;
+        history -= segment.size;
+        await this.#deleteConfirmed(segment);
+      }
+    });
+  }
+
+  /** What `makeRoom` could free. */
+  get historyBytes(): number {
+    const { spool, readers } = this.#parts;
+    const through = readers.confirmedThrough();
+    const isAll = through !== undefined && (spool.segments.at(-1)?.lastSeq ?? 0n) <= through;
+    return (isAll ? spool.segments : this.#confirmed(through)).reduce((sum, { size }) => sum + onDisk(size), 0);
   }
 
   /** Deletes confirmed segments, kept history included, for as long as `isShort` says so. */
@@ -73,7 +96,7 @@ export class Retention {
   async stop(): Promise<void> {
     if (!this.#running) return;
     this.#running = false;
-    await this.#trimHistory();
+    await this.saveAndTrim();
   }
 
   /** Runs a job that calls the three methods below. */
@@ -123,21 +146,6 @@ export class Retention {
   async #checkpointBefore(going: Segment[]): Promise<void> {
     const { spool, checkpoint } = this.#parts;
     if (going.at(-1) === spool.segments.at(-1)) await checkpoint().catch(() => {});
-  }
-
-  #trimHistory(): Promise<void> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.#savedAt = monotonicMs();
-    return this.#tidy(async () => {
-      const confirmed = this.#confirmed(this.#through);
-      let history = confirmed.reduce((sum, segment) => sum + segment.size, 0);
-      for (const segment of confirmed) {
-        if (history <= this.#parts.options.keepDelivered && segment.size > 0) break;
-        history -= segment.size;
-        await this.#deleteConfirmed(segment);
-      }
-    });
   }
 
   /** The saving comes first, or after a crash the deleted records would look lost. A failure to save stops nothing. */

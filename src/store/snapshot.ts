@@ -19,7 +19,7 @@ export function snapshotOf(files: Files, options: SpoolLocation & SpaceLimits, l
     head,
     readers,
     ledger: new LedgerFile(spool, head, log).ledger,
-    usage: () => ({ bytes: space.bytes, room: space.room }),
+    usage: () => ({ bytes: space.bytes, room: space.roomWithout(0) }),
     /** With these readers too, as the daemon would add them. */
     positionsWith(sinks: string[], drains: boolean) {
       for (const name of [...sinks, ...(drains ? [DRAIN] : [])]) if (!readers.get(name)) readers.add(name, SIGNALS);

@@ -49,15 +49,23 @@ export class Space {
     return this.#segmentBytes() + this.#sideBytes() + this.#sidecarBytes;
   }
 
-  /** How many bytes more ingest may add. */
-  get room(): number {
-    return Math.max(0, Math.min(this.#roomUnderCap("ingest"), this.#roomOnDisk("ingest", 0).room));
+  get isOverCap(): boolean {
+    return this.#roomUnderCap("upkeep") < 0;
+  }
+
+  /** How many bytes more ingest may add, once so many have gone. */
+  roomWithout(bytes: number): number {
+    return Math.max(0, Math.min(this.#roomUnderCap("ingest"), this.#roomOnDisk("ingest", 0).room) + bytes);
   }
 
   /** For a segment's replacement. It gives back more than it takes, so it may go below `file.min-free`. */
   get roomForDraft(): number {
+    return Math.min(this.#roomUnderCap("upkeep"), this.freeOnDisk);
+  }
+
+  get freeOnDisk(): number {
     const { free, total } = this.#disk(0);
-    return Math.min(this.#roomUnderCap("upkeep"), total > 0 ? free : Number.POSITIVE_INFINITY);
+    return total > 0 ? free : Number.POSITIVE_INFINITY;
   }
 
   /** Why `bytes` more do not fit, if they do not. */

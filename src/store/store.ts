@@ -31,6 +31,8 @@ export interface Store {
   addReader(name: string, signals: readonly Signal[]): Position;
   /** A spool goes on holding records for a sink. */
   removeReader(name: string): void;
+  /** Saves the positions now, as far as it can. */
+  savePositions(): Promise<void>;
   usage(): Usage;
   /** Call once the readers are added. Nothing is removed before that. */
   start(): Promise<void>;
@@ -39,6 +41,8 @@ export interface Store {
 
 export interface Usage {
   bytes: number;
+  /** Of `bytes`, those that are delivered, and go when their room is needed. */
+  history?: number;
   /** How many more it would take. */
   room: number;
   /** Lately. Undefined if that is not known. */
@@ -56,8 +60,12 @@ export interface Cursor {
   next(allocate?: Allocate): StoredRecord[] | undefined;
 }
 
-/** There is no room now. There may be later. */
-export class StoreFull extends Error {}
+/** There is no room now for the bytes that are wanted. There may be later. */
+export class StoreFull extends Error {
+  readonly wanted: number;
 
-/** At its limit a store refuses and accepts by turns, which is one state and not many. */
-export const FLAPPING_MS = 60_000;
+  constructor(reason: string, wanted: number) {
+    super(reason);
+    this.wanted = wanted;
+  }
+}

@@ -76,6 +76,20 @@ describe("a byte budget", { concurrency: true }, () => {
     assert.match((await box.start()).stderr, /is ruined.*its quota at zero/);
   });
 
+  test("a batch larger than the quota is split, and kills do not evade it", async (t) => {
+    const collector = await httpCollector(t);
+    const wire = await meter(t, collector.address);
+    const sinks = [{ type: "otlp", url: `http://${wire.address}`, budget: { monthly: "50KiB" } }];
+    const box = relay(t, { "file.fsync": "interval", "file.sync-ms": "30s", sinks });
+    for (let run = 0; run < 3; run++) {
+      const daemon = await box.start();
+      if (run === 0) await box.store(logs(kibibytes(400)));
+      await daemon.untilLogged(/quota of 50 KiB is spent/);
+      await daemon.stop("SIGKILL");
+    }
+    assert.ok(wire.bytes > 40 * 1024 && wire.bytes < 52 * 1024, `${wire.bytes} bytes`);
+  });
+
   test("a clean stop in the middle of a record repeats none of its items", async (t) => {
     const server = await httpServer(t, () => ({ status: server.requests.length > 4 && !server.isMended ? 503 : 200 }));
     const box = relay(t, { sinks: [{ type: "http", url: server.url, "max-events": 1, format: "#{message}" }] });

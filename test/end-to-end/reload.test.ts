@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
+import { join } from "node:path";
 import { test } from "node:test";
 import { appliance, bridge } from "../support/appliance.ts";
-import { freeAddress, HOST, numbered, portOf, until } from "../support/basics.ts";
+import { freeAddress, HOST, noise, numbered, portOf, scratch, until } from "../support/basics.ts";
 import { httpCollector } from "../support/collector.ts";
 import { ljd, post, relay } from "../support/ljd.ts";
 import { logs } from "../support/otlp.ts";
@@ -113,4 +114,41 @@ test("a bridge takes a new destination, and does not start over", async (t) => {
   await box.storeLines(["two"]);
   await until(() => second.texts().includes("two"));
   assert.deepEqual(second.texts(), ["two"]);
+});
+
+test("what a replaced input held while the store was full is stored once there is room", async (t) => {
+  const collector = await httpCollector(t, { down: true });
+  const listen = freeAddress();
+  const keysWith = (name, cap) => ({
+    "file.max-total": cap,
+    inputs: [{ name, type: "socket", listen }],
+    sinks: [{ type: "otlp", url: collector.url }],
+  });
+  const box = relay(t, keysWith("old", "256KiB"));
+  const daemon = await box.start();
+  const lines = numbered(300).map((_, index) => noise(1000, index));
+  (await openSocket(t, listen)).end(`${lines.join("\n")}\n`);
+  await daemon.untilLogged(/refusing records/);
+  box.reconfigure(keysWith("new", "10MiB"));
+  await box.run("reload");
+  await collector.up();
+  await collector.expect(lines);
+});
+
+test("over a buffer, a changed tail input goes on where it was", async (t) => {
+  const collector = await httpCollector(t);
+  const paths = join(scratch(), "app.log");
+  const keysWith = (tag) => ({
+    output: "buffer",
+    inputs: [{ type: "tail", paths, tag }],
+    sinks: [{ type: "otlp", url: collector.url }],
+  });
+  writeFileSync(paths, "one\n");
+  const box = relay(t, keysWith("a"));
+  await box.start();
+  await collector.expect(["one"]);
+  box.reconfigure(keysWith("b"));
+  await box.run("reload");
+  appendFileSync(paths, "two\n");
+  await collector.expect(["one", "two"]);
 });

@@ -67,7 +67,9 @@ for (const [name, open] of Object.entries(STORES)) {
         )
       )
         stored.push(...pair());
+      assert.match(store.usage().problem, /full|max-total/);
       assert.deepEqual([deliver(store, position), position.progress.tally.lost], [stored, {}]);
+      assert.equal(store.usage().problem, undefined);
       await store.append(newRecord("after"));
       assert.deepEqual(deliver(store, position), ["after"]);
     });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { totalLost } from "../../src/ledger/tally.ts";
-import { noise, seededRandom } from "../support/basics.ts";
+import { noise, seededRandom, until } from "../support/basics.ts";
 import { FakeFiles } from "../support/fake-files.ts";
 import { deliver, newRecord, openStore, readAll, textsOf } from "../support/store.ts";
 
@@ -95,4 +95,16 @@ test("a power cut at any step of making room loses no error, and the counts add 
   );
   assert.deepEqual([tally.delivered, totalLost(tally)], [new Set(names).size, store.head.items - names.length]);
   assert.ok(tally.lost.evicted > 2000);
+});
+
+test("a lowered cap is met at once, and keeps the errors", async () => {
+  const isError = (number) => number % 20 === 0;
+  const files = new FakeFiles();
+  const { store } = await openStore(files, { ...OPTIONS, maxTotal: 4 * CAP, segmentBytes: 100 * 1024 });
+  for (let index = 0; index < 250; index++) await store.append(batch(index, isError));
+  store.configure({ maxTotal: CAP });
+  await until(() => files.used <= CAP);
+  await store.close();
+  const kept = namesOf(textsOf(readAll((await openStore(files, OPTIONS)).store)));
+  assert.deepEqual(numbersOf(kept, "E"), range(0, 2500).filter(isError));
 });

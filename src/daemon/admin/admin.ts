@@ -80,7 +80,8 @@ function readiness(
   { requireSinks, requireFiles, spoolThreshold }: AdminOptions["ready"],
   daemon: Observed,
 ): HttpResponse {
-  const { bytes, room, problem } = daemon.store.usage();
+  const { bytes, history = 0, room, problem } = daemon.store.usage();
+  const share = (bytes - history) / (bytes - history + room);
   const holds = [...daemon.sinks.running].flatMap(([name, { delivery }]) =>
     requireSinks && delivery.hold ? { name, ...delivery.hold } : [],
   );
@@ -90,9 +91,7 @@ function readiness(
   const details = {
     sink_hibernating: hibernating && `sink "${hibernating.name}": ${hibernating.reason}`,
     sink_unreachable: unreachable && `sink "${unreachable.name}": ${unreachable.reason}`,
-    pipeline_buffer_high:
-      problem ??
-      (bytes > spoolThreshold * (bytes + room) && `the store is ${Math.round((100 * bytes) / (bytes + room))}% full`),
+    pipeline_buffer_high: problem ?? (share > spoolThreshold && `the store is ${Math.round(100 * share)}% full`),
     no_files_watched: requireFiles && filesWatched(daemon) === 0 && "no file matches",
   };
   const [reason, detail] = Object.entries(details).find(([, each]) => each) ?? [];

@@ -81,7 +81,8 @@ export function entryOfAny<Context, Instance, Common extends Entries>(
     const type: unknown = value instanceof Map ? value.get("type") : undefined;
     if (typeof type !== "string") return v.never(`needs a type: one of ${names.join(", ")}`);
     const component = components.find((each) => each.type === type.toLowerCase());
+    if (component) return entryOf(component, common);
     const hint = suggestion(type, names) || `; the types are ${names.join(", ")}`;
-    return component ? entryOf(component, common) : v.never(`unknown type "${shortened(type, 40)}"${hint}`);
+    return v.never(`unknown type "${shortened(type, 40)}"${hint}`);
   });
 }

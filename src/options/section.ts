@@ -43,8 +43,9 @@ export function section<E extends Entries>(entries: E, rules: Rule<OptionsOf<E>>
       };
       const invalid = new Set(dataset.issues?.map((issue) => issue.path?.[0].key));
       for (const key of given.keys()) if (!Object.hasOwn(keys, key)) report(key, unknownKey(key, Object.keys(keys)));
+      const options = typed(values);
       for (const rule of rules.filter((each) => !each.keys.some((key) => invalid.has(key)))) {
-        const problem = rule.problem(typed(values), (key) => given.has(key));
+        const problem = rule.problem(options, (key) => given.has(key));
         if (problem)
           report(
             rule.keys.find((key) => given.has(key)),

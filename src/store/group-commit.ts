@@ -57,9 +57,8 @@ export class GroupCommit {
   async #drain(): Promise<void> {
     do {
       const isFull = this.#fitting() < this.#waiters.length;
-      if (this.#waiters.length < this.#senders && !isFull) await this.#linger();
-      // Requests that are already readable join too.
-      await nextTurn();
+      // In a turn of the event loop, requests that are already readable join too.
+      await (this.#waiters.length < this.#senders && !isFull ? this.#linger() : nextTurn());
       const waiters = this.#waiters.splice(0, this.#fitting());
       try {
         await this.#commit(waiters.flatMap(({ records }) => records));

@@ -9,8 +9,9 @@ import { rsyslog } from "./contenders/rsyslog.ts";
 import { loadCorpus } from "./corpus.ts";
 import { fullSpoolTrial, wearTrial, wireTrial } from "./field-trials.ts";
 import { drainTrial, fleetTrial, latencyTrial } from "./replay-trials.ts";
+import { atTenTimes, backlogTrial, sourcesTrial } from "./scale-trials.ts";
 import { elasticsearchTrial, kafkaTrial } from "./sink-trials.ts";
-import { backlogTrial, diskTrial, type Figures, idleFilesTrial, lossTrial, relayTrial } from "./trial.ts";
+import { diskTrial, type Figures, idleFilesTrial, lossTrial, relayTrial } from "./trial.ts";
 import { vmTrial } from "./vm-trial.ts";
 import { FLUENT_FORWARD } from "./works/fluent.ts";
 import { GRPC_BATCHES, HTTP_BATCHES, HTTP_SINGLES } from "./works/otlp.ts";
@@ -50,9 +51,20 @@ const TRIALS: Trial[] = [
     name: `Disk: ${work.name}`,
     run: (contender) => diskTrial(contender, work, corpus),
   })),
-  ...[100, 1000].map((megabytes) => ({
-    name: `Backlog of ${megabytes * scale} MB`,
-    run: (contender) => backlogTrial(contender, HTTP_BATCHES, corpus, megabytes * 1e6 * scale),
+  ...Object.entries({ backlog: {}, segments: { "file.size": 16 } }).map(([what, keys]) => ({
+    name: `Ten times the ${what}`,
+    run: () => atTenTimes(2_000_000 * scale, (records) => backlogTrial(corpus, records, keys)),
+    solo: true,
+  })),
+  ...(
+    [
+      ["OTLP clients", HTTP_BATCHES, 20],
+      ["syslog clients", SYSLOG_TCP, 20],
+      ["tailed files", ACCESS_LOG, 100],
+    ] as const
+  ).map(([what, work, count]) => ({
+    name: `Ten times the ${what}`,
+    run: () => atTenTimes(count, (sources) => sourcesTrial(work, corpus, work.records * scale, sources)),
     solo: true,
   })),
   { name: "Ingest into a full drop-oldest spool", run: () => fullSpoolTrial(corpus, 3_000_000 * scale), solo: true },

@@ -118,21 +118,6 @@ export function diskTrial(contender: Contender, work: Work, corpus: Line[]) {
   });
 }
 
-/** Fills the spool while the destination is down, restarts, and drains it. */
-export function backlogTrial(contender: Contender, work: Work, corpus: Line[], bytes: number) {
-  return staged(contender, work, async ({ site, destination, start }) => {
-    const filling = await start();
-    let records = 0;
-    for (; records === 0 || allocatedBytes(site.spool) < bytes; records += 200_000)
-      await work.send(site, corpus, 200_000);
-    await filling.stop();
-    const { pid } = await start();
-    const startUp = cpuSeconds(pid);
-    await destination.up();
-    return { "start-up CPU s": startUp, "peak MiB": await peakMiB(pid, () => allArrive(destination, records)) };
-  });
-}
-
 /** The test helpers want a test to clean up after. */
 export async function withCleanUp(play: (t, destination: Destination) => Promise<Figures>): Promise<Figures> {
   const destination = new Destination();

@@ -77,7 +77,7 @@ function otlpWork(name: string, input: string, open: Open, perRequest: number, r
     name,
     input,
     records,
-    async send({ listen }, corpus, total) {
+    async send({ listen, sources = CONNECTIONS }, corpus, total) {
       const requests = requestsOf(corpus, perRequest, errorEvery);
       const checksums = requests.map((body) => countInto({ records: 0, checksum: 0 }, new ByteReader(body)).checksum);
       let next = 0;
@@ -91,7 +91,7 @@ function otlpWork(name: string, input: string, open: Open, perRequest: number, r
         }
         connection.close();
       };
-      await Promise.all(Array.from({ length: CONNECTIONS }, sender));
+      await Promise.all(Array.from({ length: sources }, sender));
       return checksum;
     },
   };

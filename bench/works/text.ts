@@ -32,7 +32,8 @@ function accessLines(): string[] {
 }
 
 function* writesOf(lines: string[], total: number): Generator<Buffer> {
-  const writes = Array.from({ length: Math.floor(lines.length / LINES_A_WRITE) }, (_, index) =>
+  const length = Math.min(Math.floor(lines.length / LINES_A_WRITE), Math.ceil(total / LINES_A_WRITE));
+  const writes = Array.from({ length }, (_, index) =>
     Buffer.from(lines.slice(index * LINES_A_WRITE, (index + 1) * LINES_A_WRITE).join("")),
   );
   for (let index = 0; index * LINES_A_WRITE < total; index++) yield writes[index % writes.length];
@@ -42,10 +43,15 @@ export const SYSLOG_TCP: Work = {
   name: "Syslog over TCP",
   input: "syslog-tcp",
   records: 4_000_000,
-  async send({ listen }, corpus, total) {
-    const socket = connect(portOf(listen), HOST);
-    for (const bytes of writesOf(syslogLines(corpus), total)) if (!socket.write(bytes)) await once(socket, "drain");
-    await once(socket.end(), "finish");
+  async send({ listen, sources = 1 }, corpus, total) {
+    const lines = syslogLines(corpus);
+    const sender = async () => {
+      const socket = connect(portOf(listen), HOST);
+      await once(socket, "connect");
+      for (const bytes of writesOf(lines, total / sources)) if (!socket.write(bytes)) await once(socket, "drain");
+      await once(socket.end(), "finish");
+    };
+    await Promise.all(Array.from({ length: sources }, sender));
   },
 };
 
@@ -74,7 +80,9 @@ export const ACCESS_LOG: Work = {
   name: "Tail and parse a combined access log",
   input: "tail",
   records: 4_000_000,
-  async send({ directory }, _, total) {
-    await appendFile(join(directory, "access.log"), writesOf(accessLines(), total));
+  async send({ directory, sources = 1 }, _, total) {
+    const lines = accessLines();
+    const write = (_, index) => appendFile(join(directory, `access-${index}.log`), writesOf(lines, total / sources));
+    await Promise.all(Array.from({ length: sources }, write));
   },
 };

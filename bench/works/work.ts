@@ -8,6 +8,8 @@ export interface Site {
   destination: string;
   /** For a contender that sends lines of text, not OTLP. */
   lineDestination: string;
+  /** How many connections or files share the work, if not the usual number. */
+  sources?: number;
 }
 
 export interface Work {

@@ -48,6 +48,9 @@ void ExportDatagrams(Napi::Env env, Napi::Object exports);
 void ExportFluentTranscoder(Napi::Env env, Napi::Object exports);
 void ExportLineTranscoder(Napi::Env env, Napi::Object exports);
 void ExportMappedFile(Napi::Env env, Napi::Object exports);
+// Any thread that is busy may call this. Each of V8's compiler threads would keep megabytes that it has freed.
+void TrimNowAndThen();
+
 void ExportMemory(Napi::Env env, Napi::Object exports);
 void ExportPlugins(Napi::Env env, Napi::Object exports);
 void ExportSyncedWrite(Napi::Env env, Napi::Object exports);

@@ -228,12 +228,13 @@ struct Head {
   uint8_t bytes, values, width;
 };
 
+constexpr uint8_t kShortText = 0xa0;
+
 constexpr auto kHeads = [] {
   std::array<Head, 256> heads{};
   const auto set = [&](size_t first, std::initializer_list<Head> row) {
     for (const Head head : row) heads[first++] = head;
   };
-  for (uint8_t size = 0; size < 32; size++) heads[0xa0 + size].bytes = size;
   for (uint8_t size = 0; size < 16; size++) {
     heads[0x80 + size].values = static_cast<uint8_t>(2 * size);
     heads[0x90 + size].values = size;
@@ -251,8 +252,11 @@ Napi::Value MessagePackLength(const Napi::CallbackInfo& info) {
   const Text bytes = TextOf(BytesOf(info[0]));
   uint64_t at = 0, values = 1;
   for (; values > 0 && at < bytes.size() && bytes[at] != '\xc1'; values--) {
-    const Head head = kHeads[static_cast<uint8_t>(bytes[at++])];
-    if (head.width == 0) {
+    const auto first = static_cast<uint8_t>(bytes[at++]);
+    const Head& head = kHeads[first];
+    if (first >> 5 == kShortText >> 5) {
+      at += first & 31;  // Most are, and then the next step need not wait for the table.
+    } else if (head.width == 0) {
       at += head.bytes;
       values += head.values;
     } else {

@@ -1,6 +1,9 @@
 // Gives memory back to the system, which neither V8 nor malloc does soon enough for a small device.
 #include <malloc.h>
 
+#include <atomic>
+#include <ctime>
+
 #include "addon.h"
 #include "v8_isolate.h"
 
@@ -10,6 +13,15 @@ static void ShedMemory(const Napi::CallbackInfo&) {
   v8::Isolate::GetCurrent()->LowMemoryNotification();
 #ifdef __GLIBC__
   malloc_trim(0);
+#endif
+}
+
+void TrimNowAndThen() {
+#ifdef __GLIBC__
+  static std::atomic<time_t> last;
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  if (last.exchange(now.tv_sec) != now.tv_sec) malloc_trim(0);
 #endif
 }
 

@@ -87,6 +87,7 @@ class Writer {
       while (!has_work_) pthread_cond_wait(&woken_, mutex_.native_handle());
       has_work_ = false;
       failure_ = Perform(*job_);
+      TrimNowAndThen();
     }
   }
 

@@ -23,7 +23,7 @@ function chunksOf(corpus: Line[]): Uint8Array[] {
 export const FLUENT_FORWARD: Work = {
   name: "Fluent forward, 100 a chunk",
   input: "fluent-forward",
-  records: 4_000_000,
+  records: 10_000_000,
   async send({ listen }, corpus, total) {
     const chunks = chunksOf(corpus);
     let next = 0;

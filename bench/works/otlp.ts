@@ -97,14 +97,14 @@ function otlpWork(name: string, input: string, open: Open, perRequest: number, r
   };
 }
 
-export const HTTP_BATCHES = otlpWork("OTLP/HTTP, 100 a request", "otlp-http", openHttp, 100, 4_000_000);
-export const GRPC_BATCHES = otlpWork("OTLP/gRPC, 100 a request", "otlp-grpc", openGrpc, 100, 4_000_000);
+export const HTTP_BATCHES = otlpWork("OTLP/HTTP, 100 a request", "otlp-http", openHttp, 100, 10_000_000);
+export const GRPC_BATCHES = otlpWork("OTLP/gRPC, 100 a request", "otlp-grpc", openGrpc, 100, 10_000_000);
 export const HTTP_SINGLES = otlpWork("OTLP/HTTP, 1 a request", "otlp-http", openHttp, 1, 400_000);
 export const HTTP_WITH_ERRORS = otlpWork(
   "OTLP/HTTP, 100 a request, of which 1 is an error",
   "otlp-http",
   openHttp,
   100,
-  4_000_000,
+  10_000_000,
   100,
 );

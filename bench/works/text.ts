@@ -42,7 +42,7 @@ function* writesOf(lines: string[], total: number): Generator<Buffer> {
 export const SYSLOG_TCP: Work = {
   name: "Syslog over TCP",
   input: "syslog-tcp",
-  records: 4_000_000,
+  records: 10_000_000,
   async send({ listen, sources = 1 }, corpus, total) {
     const lines = syslogLines(corpus);
     const sender = async () => {
@@ -79,7 +79,7 @@ export const SYSLOG_UDP: Work = {
 export const ACCESS_LOG: Work = {
   name: "Tail and parse a combined access log",
   input: "tail",
-  records: 4_000_000,
+  records: 10_000_000,
   async send({ directory, sources = 1 }, _, total) {
     const lines = accessLines();
     const write = (_, index) => appendFile(join(directory, `access-${index}.log`), writesOf(lines, total / sources));

@@ -3,7 +3,7 @@ import { compile, filesIn, linkLibrary, WARNINGS_AS_ERRORS } from "./compile.ts"
 import { ROOT } from "./run.ts";
 import type { Target } from "./target.ts";
 
-export const PLUGINS = ["logcat", "stress", "syslog"];
+const PLUGINS = ["logcat", "stress", "syslog"];
 
 /** Each plugin is the C files whose names start with its own. */
 export async function buildPlugins(target: Target, directory: string): Promise<void> {

@@ -1,4 +1,4 @@
-// Writes docs/reference.md from the option schemas. With --check, it only says whether the page is current.
+// Writes the reference and the editor's schema from the option schemas. With --check, it only says whether they are current.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { configSchema } from "../src/config/config.ts";
@@ -6,10 +6,16 @@ import { COMMON_SINK_OPTIONS } from "../src/config/delivery-keys.ts";
 import { COMMON_FILTER_OPTIONS } from "../src/config/filter-keys.ts";
 import { commonInputOptions } from "../src/config/ingest-keys.ts";
 import { BUILT_IN } from "../src/daemon/components.ts";
-import type { ComponentType } from "../src/options/component.ts";
 import { describe, type Schema } from "../src/options/schema.ts";
-import { type Entries, section } from "../src/options/section.ts";
+import { section } from "../src/options/section.ts";
+import { editorSchema, type Kind } from "./editor-schema.ts";
 import { ROOT } from "./run.ts";
+
+const KINDS: Kind[] = [
+  { name: "input", common: commonInputOptions(BUILT_IN.filters), types: BUILT_IN.inputs },
+  { name: "filter", common: COMMON_FILTER_OPTIONS, types: BUILT_IN.filters },
+  { name: "sink", common: COMMON_SINK_OPTIONS, types: BUILT_IN.sinks },
+];
 
 const cell = (text: string): string => text.replaceAll("|", "\\|");
 
@@ -24,7 +30,7 @@ function table(schema: Schema<unknown>): string {
     : "No options of its own.";
 }
 
-function chapter(kind: string, common: Entries, types: readonly ComponentType<never, unknown>[]): string[] {
+function chapter({ name: kind, common, types }: Kind): string[] {
   return [
     `## ${kind[0]?.toUpperCase()}${kind.slice(1)}s`,
     `Each entry of \`${kind}s\` has a \`type\`, that type's options, and any of these.`,
@@ -39,14 +45,14 @@ const page = `${[
     "A unit in brackets is the one that a bare number has. `npm run reference` makes this page from the code.",
   "## Keys",
   table(configSchema(BUILT_IN)),
-  ...chapter("input", commonInputOptions(BUILT_IN.filters), BUILT_IN.inputs),
-  ...chapter("filter", COMMON_FILTER_OPTIONS, BUILT_IN.filters),
-  ...chapter("sink", COMMON_SINK_OPTIONS, BUILT_IN.sinks),
+  ...KINDS.flatMap(chapter),
 ].join("\n\n")}\n`;
 
-const path = join(ROOT, "docs/reference.md");
-if (!process.argv.includes("--check")) writeFileSync(path, page);
-else if (readFileSync(path, "utf8") !== page) {
-  console.error("docs/reference.md is out of date; run `npm run reference`");
-  process.exitCode = 1;
+const made = { "docs/reference.md": page, "docs/logjet.schema.json": editorSchema(configSchema(BUILT_IN), KINDS) };
+for (const [name, text] of Object.entries(made)) {
+  if (!process.argv.includes("--check")) writeFileSync(join(ROOT, name), text);
+  else if (readFileSync(join(ROOT, name), "utf8") !== text) {
+    console.error(`${name} is out of date; run \`npm run reference\``);
+    process.exitCode = 1;
+  }
 }

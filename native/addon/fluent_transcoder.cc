@@ -251,8 +251,9 @@ constexpr auto kHeads = [] {
 Napi::Value MessagePackLength(const Napi::CallbackInfo& info) {
   const Text bytes = TextOf(BytesOf(info[0]));
   uint64_t at = 0, values = 1;
-  for (; values > 0 && at < bytes.size() && bytes[at] != '\xc1'; values--) {
-    const auto first = static_cast<uint8_t>(bytes[at++]);
+  for (; values > 0 && at < bytes.size(); values--) {
+    const auto first = static_cast<uint8_t>(bytes[static_cast<size_t>(at++)]);
+    if (first == 0xc1) break;
     const Head& head = kHeads[first];
     if (first >> 5 == kShortText >> 5) {
       at += first & 31;  // Most are, and then the next step need not wait for the table.
@@ -260,7 +261,7 @@ Napi::Value MessagePackLength(const Napi::CallbackInfo& info) {
       at += head.bytes;
       values += head.values;
     } else {
-      const uint64_t size = BigEndian(bytes.substr(at, head.width));
+      const uint64_t size = BigEndian(bytes.substr(static_cast<size_t>(at), head.width));
       at += head.width + (head.values ? 0 : head.bytes + size);
       values += head.values * size;
     }

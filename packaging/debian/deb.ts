@@ -37,7 +37,7 @@ export async function buildDeb(binaries: Binaries, release: Release): Promise<vo
     .write(`${DOCS}/LICENSES.txt.gz`, gzip(await licences(binaries)))
     .write(`${DOCS}/changelog.gz`, gzip(changelog))
     .write(`${DOCS}/NEWS.gz`, gzip(readFileSync(join(ROOT, "CHANGELOG.md"))));
-  for (const page of filesIn(join(ROOT, "docs"), ".md")) tree.copy(join(DOCS, basename(page)), page);
+  for (const page of filesIn(join(ROOT, "docs"), "")) tree.copy(join(DOCS, basename(page)), page);
 
   const md5 = (file: string): string =>
     createHash("md5")

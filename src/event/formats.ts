@@ -34,7 +34,7 @@ export function formatLine(event: Event): string {
 }
 
 /** One level. A field with the name of one of the event's keys takes its place. */
-export function formatFlat(event: Event): string {
+function formatFlat(event: Event): string {
   const { message, host, service, tag, fields } = event;
   const keys = {
     time: toRfc3339(timeOf(event)),
@@ -48,7 +48,7 @@ export function formatFlat(event: Event): string {
 }
 
 /** The message and the fields, and nothing else. */
-export function formatRecord(event: Event): string {
+function formatRecord(event: Event): string {
   return objectToJson(fluentdRecordOf(event));
 }
 

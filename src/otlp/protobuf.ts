@@ -18,7 +18,7 @@ export function skipValue(reader: ByteReader, wireType: number): void {
 }
 
 /** One field of a message, as views of the message's bytes. */
-export class RawField {
+class RawField {
   readonly tag: number;
   readonly #bytes: Buffer;
   readonly #start: number;

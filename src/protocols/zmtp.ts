@@ -41,7 +41,7 @@ function frameOf(flags: number, body: Buffer): Buffer[] {
 
 export const messageFrame = (body: Buffer): Buffer[] => frameOf(0, body);
 
-export function commandFrame(name: string, data: Buffer): Buffer {
+function commandFrame(name: string, data: Buffer): Buffer {
   return Buffer.concat(frameOf(FLAG.command, new ByteWriter().text(name).raw(data).written()));
 }
 

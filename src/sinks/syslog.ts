@@ -42,7 +42,7 @@ const word = (value: Value | undefined, most: number): string =>
 const name = (text: string): string => word(text, 32).replace(/[="\]]/g, "_");
 
 /** All that comes before the message. */
-export function headerOf(event: Event, defaultFacility: number): string {
+function headerOf(event: Event, defaultFacility: number): string {
   const fields = new Map(event.fields);
   const take = (key: string): Value | undefined => (fields.delete(key) ? event.fields.get(key) : undefined);
   const stated = take("syslog.facility");

@@ -6,7 +6,7 @@ import { compileRegex } from "./regex-dialect.ts";
 const LIMIT_MS = { usual: 100, suspect: 10 };
 const SUSPECT_FOR_MS = 10_000;
 
-export class RegexTimeout extends Error {}
+class RegexTimeout extends Error {}
 
 let hasStalled = false;
 

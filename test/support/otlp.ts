@@ -3,7 +3,7 @@ import root from "@opentelemetry/otlp-transformer/build/src/generated/root.js";
 
 export const proto = root.opentelemetry.proto;
 
-export const REQUESTS = {
+const REQUESTS = {
   logs: proto.collector.logs.v1.ExportLogsServiceRequest,
   metrics: proto.collector.metrics.v1.ExportMetricsServiceRequest,
   traces: proto.collector.trace.v1.ExportTraceServiceRequest,
@@ -60,7 +60,7 @@ export const textsIn = (signal, bytes) => itemsIn(signal, bytes).map((item) => i
 export const plainAttributes = (list = []) =>
   Object.fromEntries(list.map(({ key, value }) => [key, plainValue(value)]));
 
-export function plainValue(value = {}) {
+function plainValue(value = {}) {
   if (value.kvlistValue) return plainAttributes(value.kvlistValue.values);
   if (value.arrayValue) return (value.arrayValue.values ?? []).map(plainValue);
   return value.intValue === undefined ? Object.values(value)[0] : Number(value.intValue);

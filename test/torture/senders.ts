@@ -68,7 +68,7 @@ export class Senders {
   }
 }
 
-export function lineNamed(name) {
+function lineNamed(name) {
   const start = Number(name.split("-")[1]) % 3900;
   return `${name} ${PADDING.slice(start, start + 100)}`;
 }

@@ -41,7 +41,7 @@ export function markAfter(mark: Mark, bytes: Buffer, position: number): Mark {
   return { offset, head, tail: sampleOf(bytes.subarray(-SAMPLE_BYTES)) };
 }
 
-export function startsAs(firstBytes: Buffer, { head: [length, crc] }: Mark): boolean {
+function startsAs(firstBytes: Buffer, { head: [length, crc] }: Mark): boolean {
   return firstBytes.length >= length && addon().crc32c(firstBytes, 0, length, 0) === crc;
 }
 

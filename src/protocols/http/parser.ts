@@ -35,10 +35,6 @@ export class RequestParser {
   /** A client sends the same head each time, but for the digits of its length. */
   #previous: { before: string; after: string | undefined; head: RequestHead } | undefined;
 
-  get unreadBytes(): number {
-    return this.#unread.length;
-  }
-
   get isBetweenRequests(): boolean {
     return this.#expecting === "head" && this.#unread.length === 0;
   }

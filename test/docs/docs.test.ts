@@ -1,0 +1,63 @@
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { test } from "node:test";
+import { parse } from "yaml";
+import { ROOT, scratch } from "../support/basics.ts";
+import { ljd, runProgram, writeConfig } from "../support/ljd.ts";
+
+const read = (path) => readFileSync(join(ROOT, path), "utf8");
+const inside = (directory, ending) =>
+  readdirSync(join(ROOT, directory))
+    .filter((name) => name.endsWith(ending))
+    .map((name) => join(directory, name));
+const blocksIn = (page, language) =>
+  [...read(page).matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, text]) => text);
+
+const PAGES = ["README.md", "CHANGELOG.md", ...inside("docs", ".md")];
+const CONFIGURATIONS = [
+  ...PAGES.flatMap((page) => blocksIn(page, "yaml").map((text, index) => [`${page}, example ${index + 1}`, text])),
+  ...inside("examples", ".conf").map((path) => [path, read(path)]),
+];
+
+function againstEditorSchema(text) {
+  const path = writeConfig(JSON.stringify(parse(text)));
+  return runProgram(["/usr/bin/python3", "-m", "jsonschema", "-i", path, join(ROOT, "docs/logjet.schema.json")]);
+}
+
+for (const [where, text] of CONFIGURATIONS) {
+  test(`the configuration in ${where} passes ljd check and the editor's schema`, async () => {
+    const etc = scratch();
+    mkdirSync(join(etc, "logjet"));
+    writeFileSync(join(etc, "hostname"), "van12\n");
+    writeFileSync(join(etc, "logjet/own.js"), blocksIn("docs/extensions.md", "js")[0]);
+    const checked = await ljd(["check", "-c", writeConfig(text.replaceAll("/etc/", `${etc}/`))]);
+    assert.equal(checked.status, 0, checked.stderr);
+    const judged = await againstEditorSchema(text);
+    assert.equal(judged.status, 0, judged.stderr);
+  });
+}
+
+test("the editor's schema marks a misspelt key, at any depth", async () => {
+  for (const text of ["fiel.path: x", "file: {pth: x}", "sinks: [{type: otlp, tls: {pth: x}}]"])
+    assert.match((await againstEditorSchema(text)).stderr, /'(fiel.path|pth)' (was unexpected|does not match)/);
+});
+
+test("every link between the pages leads to a file, and to a heading in it", () => {
+  const anchorsOf = (page) =>
+    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const broken = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/\]\(([^):#]*)(?:#([^)]+))?\)/g)]
+      .filter(([, file, anchor]) => {
+        const target = file ? join(dirname(page), file) : page;
+        return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+      })
+      .map(([link]) => `${page}: ${link}`),
+  );
+  assert.deepEqual(broken, []);
+});

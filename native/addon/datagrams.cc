@@ -80,12 +80,17 @@ class Datagrams : public Napi::ObjectWrap<Datagrams> {
 
   Napi::Value Take(const Napi::CallbackInfo& info) {
     const std::lock_guard lock(mutex_);
-    auto taken = Napi::Object::New(info.Env());
-    taken["messages"] = Napi::Buffer<char>::Copy(info.Env(), queued_.data(), queued_.size());
-    taken["shed"] = std::exchange(shed_, 0);
-    taken["kernelDrops"] = KernelDrops();
+    const auto messages = Napi::Buffer<char>::Copy(info.Env(), queued_.data(), queued_.size());
     queued_.clear();
-    return taken;
+    return messages;
+  }
+
+  Napi::Value Losses(const Napi::CallbackInfo& info) {
+    const std::lock_guard lock(mutex_);
+    auto losses = Napi::Object::New(info.Env());
+    losses["shed"] = std::exchange(shed_, 0);
+    losses["kernelDrops"] = KernelDrops();
+    return losses;
   }
 
   void Stop(const Napi::CallbackInfo&) { Join(); }
@@ -177,7 +182,8 @@ void ExportDatagrams(Napi::Env env, Napi::Object exports) {
   exports["whenReadable"] = Napi::Function::New<WhenReadable>(env);
   exports["Datagrams"] = Datagrams::DefineClass(
       env, "Datagrams",
-      {Datagrams::InstanceMethod<&Datagrams::Take>("take"), Datagrams::InstanceMethod<&Datagrams::Stop>("stop")});
+      {Datagrams::InstanceMethod<&Datagrams::Take>("take"), Datagrams::InstanceMethod<&Datagrams::Losses>("losses"),
+       Datagrams::InstanceMethod<&Datagrams::Stop>("stop")});
 }
 
 }  // namespace logjet

@@ -3,7 +3,7 @@ import { createStages } from "../config/filter-keys.ts";
 import type { InputConfig } from "../config/ingest-keys.ts";
 import { formatJson } from "../event/formats.ts";
 import { format } from "../event/options.ts";
-import type { Destination } from "../ingest/channel.ts";
+import type { EventOutlet } from "../ingest/channel.ts";
 import { Filters } from "../ingest/filters.ts";
 import { readsText, TEXT_OPTIONS, type TextOptions, TextReader } from "../inputs/text/reader.ts";
 import { pump } from "../inputs/text/run.ts";
@@ -30,7 +30,7 @@ export const tryCommand: Command = {
     const show = args.get("format", format) ?? formatJson;
     const input = chosenInput(args);
     const unprinted: string[] = [];
-    const destination: Destination = {
+    const outlet: EventOutlet = {
       add: (events) => events.forEach((event) => void unprinted.push(show(event))),
       room: () => print(unprinted.splice(0)),
     };
@@ -44,10 +44,10 @@ export const tryCommand: Command = {
     const stream = new TextReader(
       (input?.options as TextOptions | undefined) ?? plainLines(),
       { filters, environment },
-      destination,
+      outlet,
     ).stream();
     await pump(file === "-" ? process.stdin : createReadStream(file), stream);
-    await destination.room();
+    await outlet.room();
     Tallied.flushAll();
   },
 };

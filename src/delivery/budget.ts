@@ -106,7 +106,11 @@ export class Budget {
       this.#paidUntil += msFor(sent - guess);
       if (sent > 2 * HEADER_BYTES && bytes > LEAST_REQUEST_BYTES / 2)
         this.#bytesForAByte = (sent - HEADER_BYTES) / bytes;
-      for (const [quota] of this.#quotas) this.#spentOf(quota).bytes += sent;
+      for (const [quota, limit] of this.#quotas) {
+        const spent = this.#spentOf(quota);
+        spent.bytes += sent;
+        if (spent.bytes > limit) spent.debt = (spent.debt ?? 0) + Math.min(sent, spent.bytes - limit);
+      }
       if (sent > 0 && this.#quotas.length > 0) this.#save();
     };
     return { waitMs: this.#paidUntil - monotonicMs(), settle };
@@ -154,8 +158,10 @@ export class Budget {
     const spent = spending[quota];
     spent.period ??= period;
     if ((period ?? 0) > (spent.period ?? 0) || spent.runMs >= PERIODS[quota].longestMs) {
-      const debt = Math.max(0, spent.bytes - (limits[quota] ?? 0));
-      Object.assign(spent, { bytes: debt, atMost: undefined, period, runMs: 0 });
+      const limit = limits[quota] ?? 0;
+      const unusedPeriods = Math.max(0, (period ?? 0) - (spent.period ?? 0) - 1);
+      const bytes = Math.max(0, (spent.debt ?? 0) - unusedPeriods * limit);
+      Object.assign(spent, { bytes, debt: Math.max(0, bytes - limit), atMost: undefined, period, runMs: 0 });
     }
     return spent;
   }

@@ -30,6 +30,8 @@ const STALE_STREAK = 3;
 
 /** The items of a record that are finished with, while others are not. */
 interface Unfinished {
+  /** How many it had. A probed record may be thinned before its turn, and then its indexes name others. */
+  items: number;
   done: Set<number>;
   fate: Tally;
 }
@@ -81,15 +83,16 @@ export class Sieve {
   /** A sink that takes an item at a time can be far into a record when it is stopped. */
   #keepPlace(): void {
     const [record] = this.#records;
-    const { done, fate } = (record && this.#unfinished.get(record.seq)) ?? {};
+    const { done, fate } = (record && this.#unfinishedOf(record)) ?? {};
     if (record && done && fate && [...done].every((index) => index < done.size))
       this.#source.bookmark?.set({ id: idOf(record, 0n), done: done.size, fate });
   }
 
   #resume(record: StoredRecord): void {
     const bookmark = this.#source.bookmark?.get();
-    if (bookmark?.id !== idOf(record, 0n) || this.#unfinished.has(record.seq)) return;
+    if (bookmark?.id !== idOf(record, 0n) || this.#unfinishedOf(record)) return;
     this.#unfinished.set(record.seq, {
+      items: record.items,
       done: new Set(Array(bookmark.done).keys()),
       fate: structuredClone(bookmark.fate),
     });
@@ -213,7 +216,7 @@ export class Sieve {
 
   #finish(items: Item[], count: (fate: Tally) => void): void {
     for (const { record, index } of items) {
-      const unfinished = this.#unfinished.get(record.seq) ?? { done: new Set(), fate: emptyTally() };
+      const unfinished = this.#unfinishedOf(record) ?? { items: record.items, done: new Set(), fate: emptyTally() };
       this.#unfinished.set(record.seq, unfinished);
       unfinished.done.add(index);
       count(unfinished.fate);
@@ -226,13 +229,18 @@ export class Sieve {
   #confirmFinished(): void {
     const waiting = this.#pending[0]?.record;
     for (const record of this.#records.splice(0, waiting ? this.#records.indexOf(waiting) : this.#records.length)) {
-      this.#source.confirm(record, this.#unfinished.get(record.seq)?.fate ?? emptyTally());
+      this.#source.confirm(record, this.#unfinishedOf(record)?.fate ?? emptyTally());
       this.#unfinished.delete(record.seq);
     }
   }
 
+  #unfinishedOf({ seq, items }: StoredRecord): Unfinished | undefined {
+    const unfinished = this.#unfinished.get(seq);
+    return unfinished?.items === items ? unfinished : undefined;
+  }
+
   #unsentItemsOf(record: StoredRecord): Item[] {
-    const done = this.#unfinished.get(record.seq)?.done;
+    const done = this.#unfinishedOf(record)?.done;
     return itemsOf(record).filter(({ index }) => !done?.has(index));
   }
 }

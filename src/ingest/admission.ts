@@ -1,10 +1,10 @@
 import type { Store } from "../store/store.ts";
 import type { Clock } from "../system/clock.ts";
+import { Leftovers } from "./feeder.ts";
 import type { Filters } from "./filters.ts";
 import { Gate } from "./gate.ts";
 import type { InputAccount } from "./input-account.ts";
 import { Intake, type IntakeSettings } from "./intake.ts";
-import { Leftovers } from "./leftovers.ts";
 import type { Limits } from "./limits.ts";
 import { OverloadReport, RateLimit } from "./overload.ts";
 

@@ -7,7 +7,7 @@ import type { Chain } from "./chain.ts";
 /** Time for the source to bring its next lines, after it has been paused. */
 const LEAST_DELAY_MS = 100;
 
-export interface Destination {
+export interface EventOutlet {
   add(events: Event[], remote: boolean, stored?: () => void): void;
   room(): Promise<void>;
   /** Returns how many bytes of `source` the transcoder took. */
@@ -22,13 +22,18 @@ export interface Resumption {
   stored(resumeAt: number): void;
 }
 
+interface FiltersView {
+  readonly isEmpty: boolean;
+  nowMs(): number;
+}
+
 /** One ordered stream of events, such as a file or a connection, on its way through the filters to the store. */
 export class Channel {
   readonly #chainNow: () => Chain;
   #chain: Chain;
-  readonly #destination: Destination;
+  readonly #outlet: EventOutlet;
   readonly #remote: boolean;
-  readonly #nowMs: () => number;
+  readonly #filters: FiltersView;
   readonly #turns = new Turns();
   #resumption: Resumption | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -37,26 +42,27 @@ export class Channel {
   #overtakenTo = 0;
   #isAbandoned = false;
 
-  constructor(chainNow: () => Chain, destination: Destination, remote: boolean, nowMs: () => number) {
+  constructor(chainNow: () => Chain, outlet: EventOutlet, remote: boolean, filters: FiltersView) {
     this.#chainNow = chainNow;
     this.#chain = chainNow();
-    this.#destination = destination;
+    this.#outlet = outlet;
     this.#remote = remote;
-    this.#nowMs = nowMs;
+    this.#filters = filters;
   }
 
-  /** Nothing is on its way through, so what is added at once keeps its order. */
-  get isClear(): boolean {
-    return this.#writes === 0 && this.#chain === this.#chainNow() && this.#destination.addTranscoded !== undefined;
+  /** No filter is configured and nothing is on its way through, so what is added at once keeps its order. */
+  get isDirect(): boolean {
+    const isClear = this.#writes === 0 && this.#chain === this.#chainNow();
+    return isClear && this.#filters.isEmpty && this.#outlet.addTranscoded !== undefined;
   }
 
-  /** These two are for a stream that is clear, and has no step but a built-in parser. */
+  /** These two are for a stream that is direct, and has no step but a built-in parser. */
   addNow(event: Event): void {
-    this.#destination.add(this.#chain.runNow(event, this.#nowMs()), this.#remote);
+    this.#outlet.add(this.#chain.runNow(event, this.#filters.nowMs()), this.#remote);
   }
 
   transcodeNow(source: Buffer, transcode: Transcoder): number {
-    return this.#destination.addTranscoded?.(source, transcode, this.#remote) ?? 0;
+    return this.#outlet.addTranscoded?.(source, transcode, this.#remote) ?? 0;
   }
 
   /** Resolves when there is room for more. */
@@ -66,7 +72,7 @@ export class Channel {
       this.#resumption = resumption;
       return this.#pass(events);
     });
-    await this.#destination.room();
+    await this.#outlet.room();
     this.#writes--;
     this.#releaseWhenDue();
   }
@@ -91,16 +97,16 @@ export class Channel {
 
   async #pass(given: Event[], dueBy?: number): Promise<void> {
     if (this.#chain !== this.#chainNow()) {
-      this.#destination.add(await this.#chain.run([], this.#nowMs(), Number.POSITIVE_INFINITY), this.#remote);
+      this.#outlet.add(await this.#chain.run([], this.#filters.nowMs(), Number.POSITIVE_INFINITY), this.#remote);
       this.#chain = this.#chainNow();
     }
-    const events = await this.#chain.run(given, this.#nowMs(), dueBy);
+    const events = await this.#chain.run(given, this.#filters.nowMs(), dueBy);
     const resumption = this.#resumption;
     const { heldFrom } = this.#chain;
     const resumeAt = resumption ? Math.min(resumption.next, heldFrom) : 0;
     if (heldFrom < Number.POSITIVE_INFINITY)
       this.#overtakenTo = events.reduce((most, { position }) => Math.max(most, position), this.#overtakenTo);
-    this.#destination.add(events, this.#remote, resumption && (() => resumption.stored(resumeAt)));
+    this.#outlet.add(events, this.#remote, resumption && (() => resumption.stored(resumeAt)));
   }
 
   /** A pause of our own making is not the sender's silence, so the wait starts over after each write. */

@@ -1,9 +1,11 @@
 import { type Event, isTruncated, markTruncated, newEvent, type Value } from "../event/event.ts";
 import { toText } from "../event/value-text.ts";
 import { LogsEncoder, type Transcoder } from "../otlp/encode-logs.ts";
+import { selectItems } from "../otlp/select.ts";
+import type { Summary } from "../otlp/summary.ts";
+import { summarize } from "../otlp/walk.ts";
 import type { NewRecord } from "../store/record.ts";
 import { cutToBytes } from "../system/text.ts";
-
 import type { InputAccount } from "./input-account.ts";
 
 /** About a block. A larger record would compress no better, and cost more to damage. */
@@ -14,13 +16,9 @@ const BUFFER_BYTES = TARGET_BYTES + 16 * 1024;
 const MAX_SPARE = 10;
 
 export interface Packing {
-  readonly maxBytes: number;
-  prepare(
-    type: "logs",
-    request: Buffer,
-    remote: boolean,
-    summary: { items: number; time: bigint; severity: number },
-  ): NewRecord | undefined;
+  readonly maxEventBytes: number;
+  /** Undefined if it is too large. */
+  recordOf(type: "logs", request: Buffer, remote: boolean, summary: Summary): NewRecord | undefined;
   readonly account: Pick<InputAccount, "truncated" | "lost">;
 }
 
@@ -82,12 +80,12 @@ export class EventPacker {
     this.#seal();
     this.#buffer = this.#buffers.spare.pop() ?? (withFullBuffer ? Buffer.allocUnsafeSlow(BUFFER_BYTES) : undefined);
     this.#encoder = new LogsEncoder(this.#buffer);
-    [this.#remote, this.#limit] = [remote, Math.min(this.#intake.maxBytes, TARGET_BYTES)];
+    [this.#remote, this.#limit] = [remote, Math.min(this.#intake.maxEventBytes, TARGET_BYTES)];
     return this.#encoder;
   }
 
   #startWith(event: Event, remote: boolean): void {
-    const { maxBytes } = this.#intake;
+    const maxBytes = this.#intake.maxEventBytes;
     // One that has filled a record is likely to fill another, and is spared the growing.
     const encoder = this.#start(remote, this.#encoder !== undefined && this.#encoder.bytes > TARGET_BYTES / 2);
     if (encoder.add(event, maxBytes)) return;
@@ -100,8 +98,19 @@ export class EventPacker {
     const encoded = this.#encoder?.finish();
     if (this.#buffer) this.#buffers.sealed.push(this.#buffer);
     [this.#encoder, this.#buffer] = [undefined, undefined];
-    const record = encoded && this.#intake.prepare("logs", encoded.payload, this.#remote, encoded);
-    if (record) this.addRecord(record);
+    if (encoded && encoded.items > 0) this.#addRequest(encoded.payload, encoded);
+  }
+
+  /** The resource that is added to each of many origins can make it too large, as can a reload. */
+  #addRequest(request: Buffer, summary: Summary): void {
+    const record = this.#intake.recordOf("logs", request, this.#remote, summary);
+    if (record) return this.addRecord(record);
+    if (summary.items === 1) return this.#intake.account.lost(1, "file.max-total was lowered below its size");
+    const middle = summary.items >> 1;
+    for (const isFirst of [true, false]) {
+      const half = selectItems(request, (index) => isFirst === index < middle);
+      this.#addRequest(half, summarize("logs", half));
+    }
   }
 }
 

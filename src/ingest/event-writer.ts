@@ -4,8 +4,10 @@ import type { NewRecord } from "../store/record.ts";
 import { monotonicMs } from "../system/clock.ts";
 import { Flag, Wakeup } from "../system/waiting.ts";
 import { EventPacker } from "./event-packer.ts";
+import type { Feeder } from "./feeder.ts";
 import type { Input } from "./input.ts";
-import type { Intake, Pacing } from "./intake.ts";
+import type { Intake } from "./intake.ts";
+import type { Pacing } from "./overload.ts";
 
 /** Stored at least this often, and no more often unless this much has gathered. */
 const INTERVAL_MS = 950;
@@ -24,7 +26,7 @@ export interface WriterOptions {
 
 /** Gathers the events of a stream, so that its syncs follow the seconds and not the lines. */
 export class EventWriter {
-  readonly #intake: Intake;
+  readonly #feeder: Feeder;
   readonly #options: WriterOptions;
   readonly #packer: EventPacker;
   readonly #stop = new AbortController();
@@ -37,7 +39,7 @@ export class EventWriter {
   #senders = 1;
 
   constructor(intake: Intake, options: WriterOptions = {}) {
-    this.#intake = intake;
+    this.#feeder = intake.feeder;
     this.#options = options;
     this.#packer = new EventPacker(intake);
     this.#storing = this.#store();
@@ -139,15 +141,15 @@ export class EventWriter {
       this.#room.wake();
 
       // Once some are left out, storing later ones would only repeat them at the next start.
-      const unstored: NewRecord[] = hasFailed && resumable ? records : await this.#intake.feed(records, pacing, stop);
-      if (!resumable) this.#intake.leaveBehind(unstored);
+      const unstored: NewRecord[] = hasFailed && resumable ? records : await this.#feeder.feed(records, pacing, stop);
+      if (!resumable) this.#feeder.leaveBehind(unstored);
       this.#packer.recycle();
       this.#senders = acknowledgements.length + this.#acknowledgements.length;
       hasFailed ||= unstored.length > 0;
       for (const acknowledge of acknowledgements) acknowledge(!hasFailed);
       if (hasFailed || callbacks.length === 0) continue;
       const confirm = (): void => callbacks.forEach((callback) => void callback());
-      confirming = this.#intake.untilSynced(stop).then(confirm, () => {});
+      confirming = this.#feeder.untilSynced(stop).then(confirm, () => {});
     }
     await confirming;
   }

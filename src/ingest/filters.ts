@@ -4,7 +4,7 @@ import { messageOf } from "../system/errors.ts";
 import { type Log, Tallied } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import { Chain, type Outcomes } from "./chain.ts";
-import { Channel, type Destination } from "./channel.ts";
+import { Channel, type EventOutlet } from "./channel.ts";
 import type { Filtering, Stage } from "./filter.ts";
 
 /** Counts a step's failures, and logs them with the latest reason. No reason quotes an event. */
@@ -41,7 +41,7 @@ export class Filters {
   readonly nowMs = (): number => this.#clock.wallMs();
 
   /** For a stream. The input's own steps come first. */
-  channel(destination: Destination, remote: boolean, ownSteps: [name: string, Filtering][] = []): Channel {
+  channel(outlet: EventOutlet, remote: boolean, ownSteps: [name: string, Filtering][] = []): Channel {
     const own = ownSteps.map(([name, filter]) => {
       if (!this.#ownStages.has(filter)) this.#ownStages.set(filter, stageOf(name, filter, this.#log));
       return this.#ownStages.get(filter) as Stage;
@@ -52,7 +52,7 @@ export class Filters {
         current = { stages: this.stages, chain: new Chain([...own, ...this.stages], this.#account) };
       return current.chain;
     };
-    return new Channel(chainNow, destination, remote, this.nowMs);
+    return new Channel(chainNow, outlet, remote, this);
   }
 
   /** For a request, of which nothing may be held back once it is acknowledged. */

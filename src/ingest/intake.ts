@@ -1,58 +1,48 @@
 import type { Event } from "../event/event.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";
-import { withResourceDefaults } from "../otlp/resource.ts";
+import { mostAddedBy, withResourceDefaults } from "../otlp/resource.ts";
 import type { Summary } from "../otlp/summary.ts";
 import { summarize } from "../otlp/walk.ts";
 import { itemCount, type NewRecord, type RecordType, signalOf } from "../store/record.ts";
-import { type Store, StoreFull } from "../store/store.ts";
+import { StoreFull } from "../store/store.ts";
 import { Malformed } from "../system/bytes.ts";
 import { type Clock, nanosecondsOf } from "../system/clock.ts";
 import { codeOf } from "../system/errors.ts";
 import { inSlices } from "../system/lists.ts";
-import { nextTurn, sleep } from "../system/waiting.ts";
+import { nextTurn } from "../system/waiting.ts";
 import { EventPacker } from "./event-packer.ts";
+import { Feeder, type FeederParts } from "./feeder.ts";
 import type { Filters } from "./filters.ts";
 import type { Clients, Gate, Ticket } from "./gate.ts";
 import type { InputAccount } from "./input-account.ts";
-import type { Leftovers } from "./leftovers.ts";
 import type { Limits } from "./limits.ts";
-import type { OverloadReport, RateLimit } from "./overload.ts";
+import { delayFor, type Pace } from "./overload.ts";
 import { Refusal } from "./refusal.ts";
 
 /** How long a request waits for a place. Long enough to outlast a stalled client that has one. */
 const PATIENCE_MS = 2000;
 
-/** A paused stream tries the store again after the first of these, and backs off to the second. */
-const RETRY_MS = { first: 10, longest: 1000 };
-
 /** Events take far more memory than their records do, so a large request is packed as it is read. */
 const EVENTS_AT_ONCE = 1000;
 
-export interface IntakeParts {
-  account: InputAccount;
+export interface IntakeParts extends FeederParts {
   filters: Filters;
-  store: Store;
   clock: Clock;
   gate: Gate;
-  leftovers: Leftovers;
 }
 
 /** What a reload may change under a running input. */
-export interface IntakeSettings {
+export interface IntakeSettings extends Pace {
   limits: Limits;
   resource: Map<string, string>;
-  rate: RateLimit;
-  report: OverloadReport;
 }
 
-/** How the rate limit treats a stream's records. */
-export type Pacing = "always" | "unless-severe" | "never";
-
-/** One input's way into the store. Everything that is stored passes through here. */
+/** One input's way into the store. It makes the records, and stores or refuses a request's. A stream's go to its `feeder`. */
 export class Intake {
   settings: IntakeSettings;
   readonly account: InputAccount;
   readonly clock: Clock;
+  readonly feeder: Feeder;
   readonly #parts: IntakeParts;
   readonly #clients: Clients = { max: 0, stallMs: 0, active: 0 };
 
@@ -60,6 +50,7 @@ export class Intake {
     this.settings = settings;
     this.account = parts.account;
     this.clock = parts.clock;
+    this.feeder = new Feeder(parts, () => this.settings);
     this.#parts = parts;
   }
 
@@ -69,6 +60,11 @@ export class Intake {
 
   get maxBytes(): number {
     return Math.min(this.limits.maxBatchBytes, this.#parts.store.maxRecordBytes);
+  }
+
+  /** Leaves room for the resource that is added. */
+  get maxEventBytes(): number {
+    return Math.min(this.maxBytes, this.#parts.store.maxRecordBytes - mostAddedBy(this.settings.resource));
   }
 
   /** Claims a place for a request of up to `bytes`, before it is read. Rejects with a `Refusal`. */
@@ -111,14 +107,26 @@ export class Intake {
   }
 
   /** Makes a record of an OTLP request; none if it is empty. Throws a `Refusal`. */
-  prepare(type: RecordType, request: Buffer, remote: boolean, summary?: Summary): NewRecord | undefined {
+  prepare(type: RecordType, request: Buffer, remote: boolean): NewRecord | undefined {
+    if (request.length > this.maxBytes) throw this.tooLarge();
+    const summary = validated(type, request);
+    if (summary.items === 0) return undefined;
+    const record = this.recordOf(type, request, remote, summary);
+    if (!record) throw this.tooLarge();
+    return record;
+  }
+
+  /** Adds the configured resource. Undefined if the store could not hold the result. */
+  recordOf(
+    type: RecordType,
+    request: Buffer,
+    remote: boolean,
+    { items, time, severity }: Summary,
+  ): NewRecord | undefined {
     const { store, clock } = this.#parts;
     const { resource } = this.settings;
-    if (request.length > this.maxBytes) throw this.tooLarge();
-    const { items, time, severity } = summary ?? validated(type, request);
-    if (items === 0) return undefined;
     const payload = resource.size > 0 ? withResourceDefaults(request, resource, store.maxRecordBytes) : request;
-    if (!payload) throw this.tooLarge();
+    if (!payload || payload.length > store.maxRecordBytes) return undefined;
     const arrival = {
       input: this.account.name,
       remote,
@@ -157,7 +165,7 @@ export class Intake {
   }
 
   #requireTurn(record: NewRecord, items: number): void {
-    if (this.#delayFor(record, "unless-severe") === 0) return;
+    if (delayFor(record, "unless-severe", this.settings) === 0) return;
     throw new Refusal("rate-limited", `over the limit of ${this.settings.rate.perSecond} batches a second`, items);
   }
 
@@ -174,79 +182,17 @@ export class Intake {
     this.settings.report.counts.accepted++;
   }
 
-  /**
-   * Stores a stream's records in order, waiting out the rate limit and a full store. After `stop` it waits for
-   * neither, and returns those that it could not store.
-   */
-  async feed(records: NewRecord[], pacing: Pacing, stop: AbortSignal): Promise<NewRecord[]> {
-    let stored = 0;
-    for (const [index, record] of records.entries()) {
-      for (
-        let delayMs = this.#delayFor(record, pacing);
-        delayMs > 0 && !stop.aborted;
-        delayMs = this.settings.rate.take()
-      ) {
-        stored += await this.#storePatiently(records.slice(stored, index), stop);
-        await sleep(delayMs, stop);
-      }
-    }
-    return records.slice(stored + (await this.#storePatiently(records.slice(stored), stop)));
-  }
-
   /** A request's records after the filters. With none configured, or for another signal, it stays as it came. */
   async filtered(record: NewRecord): Promise<NewRecord[]> {
     const { filters } = this.#parts;
     if (filters.isEmpty || signalOf(record.type) !== "logs") return [record];
-    return this.pack(await filters.runAll([...decodeLogs(record.payload)]), record.arrival?.remote ?? false);
+    return this.#pack(await filters.runAll([...decodeLogs(record.payload)]), record.arrival?.remote ?? false);
   }
 
-  pack(events: Event[], remote: boolean): NewRecord[] {
+  #pack(events: Event[], remote: boolean): NewRecord[] {
     const packer = new EventPacker(this);
     for (const event of events) packer.add(event, remote);
     return packer.take();
-  }
-
-  /** Resolves once all that is stored so far would survive a power cut. After `hurry` it does not wait for an interval. */
-  untilSynced(hurry: AbortSignal): Promise<void> {
-    return this.#parts.store.untilSynced(hurry);
-  }
-
-  /** For what `feed` returned, from a sender that will not send it again. */
-  leaveBehind(records: NewRecord[]): void {
-    if (records.length > 0) this.#parts.leftovers.keep(records, this);
-  }
-
-  /** Returns how many were stored. */
-  async #storePatiently(records: NewRecord[], stop: AbortSignal): Promise<number> {
-    let stored = 0;
-    for (let count = records.length, retryMs = RETRY_MS.first; stored < records.length; ) {
-      const some = records.slice(stored, stored + count);
-      try {
-        await this.#parts.store.append(...some);
-        stored += some.length;
-        this.settings.report.counts.accepted += some.length;
-        [count, retryMs] = [count * 2, RETRY_MS.first];
-      } catch {
-        // The store has logged why. Fewer may fit where all did not.
-        if (some.length === 1 && stop.aborted) break;
-        if (some.length === 1) await sleep(retryMs, stop);
-        [count, retryMs] =
-          some.length === 1 ? [1, Math.min(retryMs * 2, RETRY_MS.longest)] : [some.length >> 1, retryMs];
-      }
-    }
-    return stored;
-  }
-
-  #delayFor({ type, severity }: NewRecord, pacing: Pacing): number {
-    const { rate, report, limits } = this.settings;
-    const delayMs = pacing === "never" ? 0 : rate.take();
-    if (delayMs === 0) return 0;
-    if (pacing === "unless-severe" && signalOf(type) === "logs" && severity >= limits.prioritySeverityAtLeast) {
-      report.counts["priority-bypass"]++;
-      return 0;
-    }
-    report.refused("rate-limited");
-    return delayMs;
   }
 
   readonly #noteNoPlace = (): void => this.settings.report.refused("client-cap-rejected");

@@ -1,3 +1,5 @@
+import { type NewRecord, signalOf } from "../store/record.ts";
+
 import { monotonicMs } from "../system/clock.ts";
 
 /** Lets a second's worth of batches through at once, and then one for each share of a second. */
@@ -58,4 +60,25 @@ export class OverloadReport {
     if (this.#hasNews) this.#print(`ljd ingest overload stats ${counts.join(" ")}`);
     this.#hasNews = false;
   }
+}
+
+/** How the rate limit treats an input's records. */
+export type Pacing = "always" | "unless-severe" | "never";
+
+export interface Pace {
+  rate: RateLimit;
+  report: OverloadReport;
+  limits: { prioritySeverityAtLeast: number };
+}
+
+/** How long the record must wait for its turn. */
+export function delayFor({ type, severity }: NewRecord, pacing: Pacing, { rate, report, limits }: Pace): number {
+  const delayMs = pacing === "never" ? 0 : rate.take();
+  if (delayMs === 0) return 0;
+  if (pacing === "unless-severe" && signalOf(type) === "logs" && severity >= limits.prioritySeverityAtLeast) {
+    report.counts["priority-bypass"]++;
+    return 0;
+  }
+  report.refused("rate-limited");
+  return delayMs;
 }

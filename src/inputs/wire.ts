@@ -43,7 +43,7 @@ function wireSession({ intake }: InputContext, remote: boolean): StreamSession {
           throw error;
         } finally {
           const filtered = await Promise.all(records.map((record) => intake.filtered(record)));
-          intake.leaveBehind(await intake.feed(filtered.flat(), "always", stop));
+          intake.feeder.leaveBehind(await intake.feeder.feed(filtered.flat(), "always", stop));
         }
       }
     },

@@ -3,6 +3,8 @@ export interface Spent {
   bytes: number;
   /** While the sink runs: the most that it can have sent before this is saved again. After a crash, that is charged. */
   atMost?: number;
+  /** Of `bytes`, those that went over the quota as it then was. They come off the next period. */
+  debt?: number;
   /** Which day or month, counted from 1970. Undefined until the clock has been plausible. */
   period?: number;
   /** How long the daemon has run in it. It ends the period on a device that never learns the time. */

@@ -4,6 +4,9 @@ import { writeAttribute } from "./values.ts";
 
 const FIRST_FIELD = tag(1, DELIMITED);
 
+/** An attribute's tags and lengths, and what it adds to the lengths around it. */
+const FRAMING_BYTES = 24;
+
 /** Adds each attribute to every resource that lacks it. Gives undefined if the result would pass `maxBytes`. */
 export function withResourceDefaults(
   request: Buffer,
@@ -17,6 +20,11 @@ export function withResourceDefaults(
     if (out.length > maxBytes) return undefined;
   }
   return out.written();
+}
+
+/** To each group. */
+export function mostAddedBy(defaults: Map<string, string>): number {
+  return [...defaults].reduce((sum, [key, value]) => sum + Buffer.byteLength(key + value) + FRAMING_BYTES, 0);
 }
 
 /** A group is one resource with its scopes. */

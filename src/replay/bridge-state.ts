@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
-import { PositionSaver } from "../store/position-saver.ts";
 import type { Sequence } from "../store/record.ts";
+import { ThrottledSaver } from "../store/throttled-saver.ts";
 import { type Files, replaceAtomically } from "../system/files.ts";
 import type { Log } from "../system/log.ts";
 import type { Hello } from "./frames.ts";
@@ -29,13 +29,13 @@ export function formatState({ streamId, lastSeq }: Forwarded): string {
 /** How far one upstream has been forwarded, kept in `upstream.state-file` if there is one. */
 export class BridgeState {
   readonly #log: Log;
-  readonly #saver: PositionSaver | undefined;
+  readonly #saver: ThrottledSaver | undefined;
   #state: Forwarded = { streamId: undefined, lastSeq: 0n };
 
   constructor(files: Files, path: string | undefined, log: Log) {
     this.#log = log;
     if (!path) return;
-    this.#saver = new PositionSaver(async () => {
+    this.#saver = new ThrottledSaver(async () => {
       await files.makeDirectory(dirname(path));
       await replaceAtomically(files, path, formatState(this.#state));
     }, log);

@@ -2,8 +2,8 @@ import { dirname, join } from "node:path";
 import { addon } from "../system/addon.ts";
 import { type Files, readIfPossible, replaceAtomically, writeSynced } from "../system/files.ts";
 import type { Log } from "../system/log.ts";
-import { PositionSaver } from "./position-saver.ts";
 import type { SpoolLocation } from "./spool.ts";
+import { ThrottledSaver } from "./throttled-saver.ts";
 
 export const CHECKPOINT_DIRECTORY = "inputs";
 const SLACK_BYTES = 4096;
@@ -26,7 +26,7 @@ function lineOf(key: string, value: unknown): string {
  */
 export class Checkpoints {
   readonly #files: Files;
-  readonly #saver: PositionSaver | undefined;
+  readonly #saver: ThrottledSaver | undefined;
   readonly #values = new Map<string, unknown>();
   readonly #changed = new Set<string>();
   #fileBytes = 0;
@@ -36,7 +36,7 @@ export class Checkpoints {
   /** Without a path they last only as long as the process. */
   constructor(files: Files, path: string | undefined, log: Log) {
     this.#files = files;
-    if (path) this.#saver = new PositionSaver(() => this.#save(path), log);
+    if (path) this.#saver = new ThrottledSaver(() => this.#save(path), log);
     const lines = (path && readIfPossible(files, path)?.toString().split("\n")) || [];
     const intact = lines.filter((line) => line.slice(0, 8) === checksumOf(line.slice(9)));
     if (intact.length < lines.filter(Boolean).length) log.warn(`${path} is damaged; some lines may be read twice`);

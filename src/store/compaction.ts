@@ -23,8 +23,8 @@ export interface CompactionParts {
   format: BlockFormat;
   log: Log;
   isOpen(segment: Segment): boolean;
-  /** Runs the job while nothing else is written, so that the room it was promised is there. */
-  inTurn(job: () => Promise<void>): Promise<void>;
+  /** Runs the job between two commits. */
+  inTurn<T>(job: () => Promise<T>): Promise<T>;
 }
 
 /** Rewrites the small blocks of a backlog as large zstd ones. Each segment keeps its name and all of its records. */
@@ -54,16 +54,15 @@ export class Compaction {
   }
 
   async #compactThrough(last: number): Promise<void> {
-    const { spool, retention, inTurn, isOpen } = this.#parts;
+    const { spool, isOpen } = this.#parts;
     try {
       for (
         let next = this.#next();
         next && next.number <= last && !isOpen(next) && this.#hasBacklog();
         next = this.#next()
       ) {
-        const segment = next;
-        this.#through = segment.number;
-        await inTurn(() => retention.alone(() => this.#compact(segment)));
+        this.#through = next.number;
+        await this.#compact(next);
       }
     } catch (error) {
       this.#trouble.report("failed", `cannot compact the backlog: ${messageOf(error)}`);
@@ -86,26 +85,48 @@ export class Compaction {
     );
   }
 
+  /** Only the room is claimed in turn, so senders wait for the rest only if they need that room. */
   async #compact(segment: Segment): Promise<void> {
-    const { spool, readers, retention, space, format } = this.#parts;
-    const isWanted = !segment.isGone && format.codec !== "none" && segment.lastSeq > (readers.confirmedThrough() ?? 0n);
-    if (!isWanted || segment.size < LEAST_SEGMENT_BYTES || !hasOnlySmallIntactBlocks(segment)) return;
-    const blocks = new BlockWriter({ codec: "zstd", alignment: format.alignment }, spool.id);
+    const { readers, retention, space, format, inTurn } = this.#parts;
+    const isWanted = format.codec !== "none" && segment.lastSeq > (readers.confirmedThrough() ?? 0n);
+    const records = isWanted && segment.size >= LEAST_SEGMENT_BYTES ? recordsInSmallBlocks(segment) : undefined;
+    if (!records) return;
+    const { done } = await inTurn(async () => {
+      const room = Math.max(0, Math.min(space.roomForDraft, segment.size));
+      space.reserved = room;
+      const rewrite = (): Promise<void> =>
+        this.#rewrite(segment, records, room).finally(() => {
+          space.reserved = 0;
+        });
+      return { done: retention.alone(rewrite) };
+    });
+    await done;
+  }
+
+  async #rewrite(segment: Segment, records: number, room: number): Promise<void> {
+    const { spool, retention, format } = this.#parts;
+    if (segment.isGone) return;
+    let left = records;
     await retention.rewrite([segment], {
-      blocks,
-      room: Math.min(space.roomForDraft, segment.size),
-      keep: (record) => record,
+      blocks: new BlockWriter({ codec: "zstd", alignment: format.alignment }, spool.id),
+      room,
+      keep(record) {
+        left--;
+        return record;
+      },
+      isComplete: () => left === 0,
     });
   }
 }
 
-/** A segment that cannot be read whole now is left as it is, in case it can be later. */
-function hasOnlySmallIntactBlocks(segment: Segment): boolean {
-  let [blocks, plainBytes] = [0, 0];
+/** Undefined if its blocks are not small. Also if it cannot be read whole now, in case it can be later. */
+function recordsInSmallBlocks(segment: Segment): number | undefined {
+  let [blocks, records, plainBytes] = [0, 0, 0];
   for (let block = segment.blockAt(0); block; block = segment.blockAt(block.end)) {
-    if (block.kind === "damage" || !block.extension) return false;
+    if (block.kind === "damage" || !block.extension) return undefined;
+    records += block.extension.items.length;
     plainBytes += block.plainLength;
-    if (++blocks >= 8 && plainBytes > 2 * blocks * SMALL_BLOCK_BYTES) return false;
+    if (++blocks >= 8 && plainBytes > 2 * blocks * SMALL_BLOCK_BYTES) return undefined;
   }
-  return plainBytes < blocks * SMALL_BLOCK_BYTES;
+  return plainBytes < blocks * SMALL_BLOCK_BYTES ? records : undefined;
 }

@@ -44,7 +44,7 @@ export interface FileStoreOptions extends SpoolLocation, BlockFormat, SpaceLimit
   protectedSeverity: number;
 }
 
-/** The store of `output: file`: a spool of append-only segments. */
+/** The store of `output: file`: a spool of segments, which are appended to or replaced whole, and never written over. */
 export class FileStore implements Store {
   readonly head: Head;
   readonly #options: FileStoreOptions;
@@ -74,6 +74,7 @@ export class FileStore implements Store {
     await files.makeDirectory(options.directory);
     const unlock = lock(files, options);
     const spool = new Spool(files, options, log);
+    spool.isLocked = true;
     const recovered = recover(spool);
     const store = new FileStore(spool, recovered, options, log, unlock);
     await store.#resume(recovered).catch((error) => store.#refusals.report(error));
@@ -110,7 +111,7 @@ export class FileStore implements Store {
       saveDelayMs: Math.max(SAVE_DELAY_MS, options.fsync === "interval" ? options.syncMs : 0),
       log,
       isOpen,
-      checkpoint: () => stream.checkpoint(head, this.#writer.lastNumber),
+      saveHead: () => stream.saveHead(head, this.#writer.lastNumber),
     });
     const parts = { spool, readers: this.#readers, retention: this.#retention, space: this.#space, log, isOpen };
     this.#eviction = new Eviction({

@@ -26,7 +26,7 @@ export interface RetentionParts {
   log: Log;
   isOpen(segment: Segment): boolean;
   /** Saves what only the newest segment shows. */
-  checkpoint(): Promise<void>;
+  saveHead(): Promise<void>;
 }
 
 /** The one place where segments go or are replaced. It saves the positions and the ledger, and deletes what all readers have passed. */
@@ -99,7 +99,7 @@ export class Retention {
     await this.saveAndTrim();
   }
 
-  /** Runs a job that calls the three methods below. */
+  /** `announceEviction`, `delete` and `rewrite` may be called only by such a job. */
   alone<T>(job: () => Promise<T>): Promise<T> {
     return this.#turns.run(job);
   }
@@ -113,7 +113,7 @@ export class Retention {
   }
 
   async delete(segment: Segment): Promise<void> {
-    await this.#checkpointBefore([segment]);
+    await this.#saveHeadBefore([segment]);
     if (!segment.isForeign()) await this.#parts.spool.files.remove(segment.path);
     this.#disown(segment);
   }
@@ -123,8 +123,10 @@ export class Retention {
     const { spool, space } = this.#parts;
     const [first, second] = segments;
     try {
-      await this.#checkpointBefore(segments);
+      await this.#saveHeadBefore(segments);
       if (!(await writeDraft(spool, segments, rewriting))) return undefined;
+      // Renaming would undo an `ljd prune`.
+      if (spool.files.sizeOf(first.path) === undefined) return void this.#disown(first);
       // From here on the old file must not be opened by its name, which may be the new one's.
       spool.pin(first);
       await spool.files.rename(draftPath(spool), first.path);
@@ -142,10 +144,10 @@ export class Retention {
     return rewritten;
   }
 
-  /** On a file system that cannot overwrite in place, only the deletion makes room for the checkpoint. */
-  async #checkpointBefore(going: Segment[]): Promise<void> {
-    const { spool, checkpoint } = this.#parts;
-    if (going.at(-1) === spool.segments.at(-1)) await checkpoint().catch(() => {});
+  /** On a file system that cannot overwrite in place, only the deletion makes room to save it. */
+  async #saveHeadBefore(going: Segment[]): Promise<void> {
+    const { spool, saveHead } = this.#parts;
+    if (going.at(-1) === spool.segments.at(-1)) await saveHead().catch(() => {});
   }
 
   /** The saving comes first, or after a crash the deleted records would look lost. A failure to save stops nothing. */

@@ -16,16 +16,18 @@ export interface Rewriting {
   room: number;
   /** What is left of a record, with its sequence and its place in the counts. */
   keep(record: StoredRecord): StoredRecord | undefined;
+  /** Asked at the end, since what cannot be read is left out. */
+  isComplete?(): boolean;
 }
 
 /**
  * Writes what is kept of some segments in a row as one synced draft, which can then be renamed over the first.
- * Returns whether it fitted. It changes no segment, so a crash leaves only the draft to remove.
+ * Returns whether it is fit for that. It changes no segment, so a crash leaves only the draft to remove.
  */
 export async function writeDraft(
   spool: Spool,
   segments: Segment[],
-  { blocks, room, keep }: Rewriting,
+  { blocks, room, keep, isComplete }: Rewriting,
 ): Promise<boolean> {
   await spool.files.remove(draftPath(spool));
   const file = await spool.files.openToWrite(draftPath(spool), "new");
@@ -37,7 +39,7 @@ export async function writeDraft(
       await file.write(bytes, written, isLast);
       written += bytes.length;
     }
-    return true;
+    return isComplete?.() ?? true;
   } finally {
     file.close();
   }

@@ -5,10 +5,10 @@ import { type Block, type Damage, decodeRecords, findMarker, readBlock } from ".
 import type { Sequence, StoredRecord } from "./record.ts";
 import type { Allocate } from "./store.ts";
 
-/** How a segment reaches its file. A file that is gone has size 0. */
+/** How a segment reaches its file. */
 export interface SegmentAccess {
   pathOf(segment: Segment): string;
-  sizeOf(segment: Segment): number;
+  stat(segment: Segment): { size: number; inode: number } | undefined;
   open(segment: Segment): ReadableFile;
   /** Whether a block with this extension may be in this spool. If not, the whole segment is set apart. */
   vouchFor(segment: Segment, extension: Extension): boolean;
@@ -39,6 +39,8 @@ export class Segment {
   readonly #access: SegmentAccess;
   /** Its file is deleted, or is another segment's now. */
   isGone = false;
+  /** Of the file that its size and offsets are true of. Another process may put a rewritten one in its place. */
+  inode: number | undefined;
   #isSetApart = false;
   #size: number | undefined;
   #lastSeq: Sequence | undefined;
@@ -55,7 +57,7 @@ export class Segment {
 
   /** As far as readers may go, which is not as far as a write in progress has come. */
   get size(): number {
-    this.#size ??= this.#access.sizeOf(this);
+    this.#size ??= this.#measure();
     return this.#size;
   }
 
@@ -77,16 +79,18 @@ export class Segment {
     this.#lastSeq = 0n;
   }
 
-  /** Another process may have written to it, or put a smaller file in its place. */
+  /** Another process may have written to it, or replaced it. */
   refresh(): void {
-    this.isGone ||= this.#size !== undefined && this.#access.sizeOf(this) < this.#size;
-    this.#size = undefined;
+    if (this.#size === undefined) return;
+    const [size, inode] = [this.#size, this.inode];
+    this.#size = this.#measure();
+    this.isGone ||= this.#size < size || this.inode !== inode;
     this.#lastSeq = undefined;
   }
 
   blockAt(offset: number): Block | Damage | undefined {
-    const found =
-      offset < this.size && !this.#isSetApart ? readBlock(this.#access.open(this), this.size, offset) : undefined;
+    const file = offset < this.size && !this.#isSetApart ? this.#access.open(this) : undefined;
+    const found = file && !this.isGone ? readBlock(file, this.size, offset) : undefined;
     return found?.extension && !this.#access.vouchFor(this, found.extension) ? undefined : found;
   }
 
@@ -129,6 +133,12 @@ export class Segment {
   isForeign(): boolean {
     const first = this.lastSeq === 0n ? this.blockAt(0) : undefined;
     return this.#isSetApart || (first?.kind === "damage" && !first.torn && !first.extension);
+  }
+
+  #measure(): number {
+    const found = this.#access.stat(this);
+    this.inode = found?.inode;
+    return found?.size ?? 0;
   }
 
   #tailByFullScan(): Tail {

@@ -26,6 +26,8 @@ export function onDisk(bytes: number): number {
 
 /** Decides whether more bytes fit under `file.max-total` and above `file.min-free`. */
 export class Space {
+  /** For a draft that is written beside ingest. */
+  reserved = 0;
   readonly #spool: Spool;
   readonly #limits: SpaceLimits;
   readonly #readerCount: () => number;
@@ -98,7 +100,7 @@ export class Space {
 
   #roomUnderCap(claimant: Claimant): number {
     if (this.#limits.maxTotal === undefined) return Number.POSITIVE_INFINITY;
-    return this.capacity + this.#allowanceOf(claimant) - this.#segmentBytes() - this.#sideBytes();
+    return this.capacity + this.#allowanceOf(claimant) - this.#segmentBytes() - this.#sideBytes() - this.reserved;
   }
 
   #roomOnDisk(claimant: Claimant, wanted: number): { room: number; floor: number } {

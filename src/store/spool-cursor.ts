@@ -22,7 +22,7 @@ export class SpoolCursor implements Cursor {
     if (this.#segment?.isGone) this.#segment = undefined;
     if (!this.#segment) return this.#enter(this.#spool.locate(this.#after));
     const block = this.#segment.blockAt(this.#offset);
-    if (!block) return this.#enter(this.#spool.after(this.#segment));
+    if (!block) return this.#segment.isGone ? [] : this.#enter(this.#spool.after(this.#segment));
 
     const signal = this.#signal;
     if (block.kind === "block" && signal && block.extension?.runs.every((run) => run.signal !== signal)) {

@@ -30,7 +30,7 @@ export function sidecarPath({ directory, name }: SpoolLocation, suffix: string):
 }
 
 const MAX_OPEN_FILES = 16;
-const GONE: ReadableFile = { read: (into) => into.fill(0), close() {} };
+const GONE: ReadableFile = { inode: 0, read: (into) => into.fill(0), close() {} };
 
 /** The segments of one spool, oldest first, and the few files that are open to read them. */
 export class Spool implements SegmentAccess, SpoolLocation {
@@ -40,6 +40,8 @@ export class Spool implements SegmentAccess, SpoolLocation {
   segments: Segment[] = [];
   /** Once it is known, blocks that state another are not ours. */
   id: number | undefined;
+  /** By this process. If not, the daemon may rewrite a segment at any time. */
+  isLocked = false;
   readonly #stem: string;
   readonly #onlyFile: string | undefined;
   readonly #log: Log;
@@ -143,8 +145,8 @@ export class Spool implements SegmentAccess, SpoolLocation {
     this.#log.warn(`${segment.path}: ${reason}; skipping ${counted(end - offset, "byte")} at offset ${offset}`);
   }
 
-  sizeOf(segment: Segment): number {
-    return this.files.sizeOf(segment.path) ?? 0;
+  stat(segment: Segment): ReturnType<Files["stat"]> {
+    return this.files.stat(segment.path);
   }
 
   open(segment: Segment): ReadableFile {
@@ -160,7 +162,10 @@ export class Spool implements SegmentAccess, SpoolLocation {
       file = GONE;
     }
     this.#open.set(segment, file);
-    return file;
+    const isReplaced = file !== GONE && file.inode !== segment.inode;
+    if (!isReplaced || this.isLocked || segment.isGone) return file;
+    this.replace(segment);
+    return GONE;
   }
 
   vouchFor(segment: Segment, { spoolId }: Extension): boolean {

@@ -84,7 +84,7 @@ export class StreamState {
   }
 
   /** Records the counts and the segment number, before the segment that shows them is deleted. */
-  checkpoint(stored: Extent, lastSegment: number): Promise<void> {
+  saveHead(stored: Extent, lastSegment: number): Promise<void> {
     return this.#save(() => {
       const { last, newest } = this.reservation ?? stored;
       return { last, newest: { ...newest }, totals: stored.totals, lastSegment };

@@ -31,8 +31,9 @@ export interface PluginContext {
 }
 
 export interface Datagrams {
-  /** `shed` found the queue full since the last take; `kernelDrops` is the socket's count from the start. */
-  take(): { messages: Buffer; shed: number; kernelDrops: number };
+  take(): Buffer;
+  /** `shed` found the queue full since the last call; `kernelDrops` is the socket's count from the start. */
+  losses(): { shed: number; kernelDrops: number };
   stop(): void;
 }
 

@@ -5,6 +5,7 @@ import { addon } from "./addon.ts";
 import { codeOf } from "./errors.ts";
 
 export interface ReadableFile {
+  readonly inode: number;
   /** Fills `into`. Bytes that are cut off or unreadable come as zeros. */
   read(into: Buffer, position: number): void;
   close(): void;
@@ -23,6 +24,7 @@ export interface Files {
   list(directory: string): string[];
   /** Undefined if there is no such file. */
   sizeOf(path: string): number | undefined;
+  stat(path: string): { size: number; inode: number } | undefined;
   readWhole(path: string): Buffer | undefined;
   /** Of the file system that holds `directory`, in bytes. */
   space(directory: string): { free: number; total: number };
@@ -66,6 +68,11 @@ export const diskFiles: Files = {
 
   sizeOf: (path) => fs.statSync(path, { throwIfNoEntry: false })?.size,
 
+  stat(path) {
+    const found = fs.statSync(path, { throwIfNoEntry: false });
+    return found && { size: found.size, inode: found.ino };
+  },
+
   readWhole: (path) => unlessMissing(() => fs.readFileSync(path)),
 
   space(directory) {
@@ -77,6 +84,7 @@ export const diskFiles: Files = {
     const fd = fs.openSync(path, O_RDONLY);
     const mapped = new (addon().MappedFile)(fd);
     return {
+      inode: fs.fstatSync(fd).ino,
       read: (into, position) => mapped.read(into, position),
       close() {
         mapped.unmap();

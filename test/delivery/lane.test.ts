@@ -3,7 +3,7 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { Delivery } from "../../src/delivery/delivery.ts";
 import { StoreSource } from "../../src/delivery/store-source.ts";
-import { numbered, property, recordingLog, until } from "../support/basics.ts";
+import { noise, numbered, property, recordingLog, until } from "../support/basics.ts";
 import { FakeFiles } from "../support/fake-files.ts";
 import { logs, textsIn } from "../support/otlp.ts";
 import { foreignBlock } from "../support/reference-format.ts";
@@ -14,8 +14,8 @@ const HOUR = 3_600_000_000_000n;
 const NOW = 1_741_083_330_000_000_000n;
 
 /** A store with these records in it, delivering to a sink that answers as `judge` says. */
-async function rig(t, records, judge, { files = new FakeFiles(), waitMs = 0, setAside } = {}) {
-  const { store, position } = await openStore(files);
+async function rig(t, records, judge, { files = new FakeFiles(), waitMs = 0, setAside, ...options } = {}) {
+  const { store, position } = await openStore(files, options);
   await Promise.all(records.map((lines) => store.append(newRecord(lines))));
   const state = { store, position, judge, requests: [], delivered: [], aside: [], log: recordingLog() };
   const sink = {
@@ -221,5 +221,23 @@ test("searching another program's blocks for a signal that they lack uses the sa
   assert.deepEqual(
     [await source.take({ maxBytes: 1000, maxRecords: 10 }, new AbortController().signal), buffers.size],
     [undefined, 1],
+  );
+});
+
+test("a record that was probed, and then thinned, still has its errors sent", async (t) => {
+  const options = { maxTotal: 256 * 1024, onFull: "drop-oldest", segmentBytes: 16 * 1024 };
+  const lane = await rig(t, ["bad"], refuses(/^bad/), options);
+  await until(() => lane.requests.length > 0);
+  lane.judge = (texts) => (lane.delivered.length > 0 ? { kind: "try-later", reason: "down" } : refuses(/^bad/)(texts));
+  const lines = ["info", "error 1", "error 2"].map((body, index) => ({ body, severityNumber: index ? 17 : 9 }));
+  await lane.store.append(newRecord(lines));
+  await until(() => lane.delivered.includes("info"));
+  for (let index = 0; index < 100; index++)
+    await lane.store.append(newRecord({ body: noise(5000, index), severityNumber: 9 }));
+  lane.judge = () => undefined;
+  await lane.settled();
+  assert.deepEqual(
+    lane.delivered.filter((text) => text.startsWith("error")),
+    ["error 1", "error 2"],
   );
 });

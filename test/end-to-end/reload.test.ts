@@ -152,3 +152,17 @@ test("over a buffer, a changed tail input goes on where it was", async (t) => {
   appendFileSync(paths, "two\n");
   await collector.expect(["one", "two"]);
 });
+
+test("lines that were gathered under a larger batch limit outlast its lowering", async (t) => {
+  const collector = await httpCollector(t);
+  const listen = freeAddress();
+  const keys = { inputs: [{ type: "socket", listen }], sinks: [{ type: "otlp", url: collector.url }] };
+  const box = relay(t, keys);
+  const daemon = await box.start();
+  const socket = await openSocket(t, listen);
+  socket.write("first\n");
+  await collector.expect(["first"]);
+  box.reconfigure({ ...keys, "ingest.max-batch-bytes": "4KiB" });
+  socket.write(`${numbered(500).join("\n")}\n`, () => daemon.child.kill("SIGHUP"));
+  await collector.expect(["first", ...numbered(500)]);
+});

@@ -9,7 +9,7 @@ import { test } from "node:test";
 import { comparable, SYSLOG_CASES } from "../plugins/cases.ts";
 import { freeAddress, HOST, noise, numbered, portOf, scratch, sleep, until } from "../support/basics.ts";
 import { httpCollector } from "../support/collector.ts";
-import { ljd, runProgram, writeConfig } from "../support/ljd.ts";
+import { ljd, relay, runProgram, writeConfig } from "../support/ljd.ts";
 import { textRelay, UTC } from "../support/text-relay.ts";
 import { openSocket, sendAndClose } from "../support/wire.ts";
 
@@ -152,4 +152,26 @@ test("control characters in a log do not reach the terminal", async (t) => {
     assert.match(stdout, /title/);
     assert.doesNotMatch(stdout.trimEnd(), /\p{Cc}/u);
   }
+});
+
+test("under a small cap, the resource that is added to each line's origin costs no line", async (t) => {
+  const collector = await httpCollector(t);
+  const listen = freeAddress();
+  const resource = Object.fromEntries(numbered(8, "key").map((key) => [key, "x".repeat(60)]));
+  const inputs = [{ type: "syslog", listen: `tcp://${listen}` }];
+  await relay(t, {
+    "file.max-total": "256KiB",
+    resource,
+    inputs,
+    sinks: [{ type: "otlp", url: collector.url }],
+  }).start();
+  const socket = await openSocket(t, listen);
+  socket.write(
+    numbered(700)
+      .map((line, index) => `<30>app${index % 2}: ${line}\n`)
+      .join(""),
+  );
+  await collector.expect(numbered(700));
+  socket.write(`<30>app: ${"y".repeat(184_000)}\n`);
+  await until(() => collector.texts()[700]?.length > 150_000);
 });

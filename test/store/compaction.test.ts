@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { numbered, seededRandom } from "../support/basics.ts";
+import { Spool } from "../../src/store/spool.ts";
+import { SpoolCursor } from "../../src/store/spool-cursor.ts";
+import { numbered, recordingLog, seededRandom } from "../support/basics.ts";
 import { FakeFiles } from "../support/fake-files.ts";
-import { ARRIVAL, deliver, newRecord, openStore, readAll, textsOf } from "../support/store.ts";
+import { ARRIVAL, deliver, newRecord, openStore, readAll, STORE_OPTIONS, textsOf } from "../support/store.ts";
 import { VirtualTime } from "../support/virtual-time.ts";
 
 const OPTIONS = { segmentBytes: 20 * 1024 };
@@ -71,4 +73,34 @@ test("a power cut or a failure at any step of compacting loses and repeats nothi
     assert.deepEqual(textsOf(readAll(store)), LINES);
     await store.close();
   }
+});
+
+test("another process's reader gets each record once, though a segment grew and was compacted under it", async (t) => {
+  const time = virtualTimers(t);
+  for (const follows of [true, false]) {
+    const files = new FakeFiles();
+    const { store } = await openStore(files, OPTIONS);
+    for (const line of LINES.slice(0, 5)) await store.append(newRecord(line));
+    const spool = new Spool(files, STORE_OPTIONS, recordingLog());
+    const cursor = new SpoolCursor(spool, 0n);
+    const read = [cursor.next(), cursor.next()].flat();
+    for (const line of LINES.slice(5)) await store.append(newRecord(line));
+    if (!follows) spool.refresh();
+    spool.close();
+    assert.ok(spool.segments.every(({ size }) => size > 0));
+    await time.pass(10_000);
+    if (follows) spool.refresh();
+    assert.deepEqual(textsOf([...read, ...readAll({ read: () => cursor })]), LINES);
+  }
+});
+
+test("a segment that was pruned, or that fails to read halfway, is not replaced", async (t) => {
+  const [time, files] = [virtualTimers(t), new FakeFiles()];
+  await backlog(time, files);
+  const second = files.names.get("/spool/bar-1.logjet");
+  const harms = [() => files.names.delete("/spool/bar.logjet"), () => second.cached.fill(0, 4096, 8192)];
+  files.interfere = (kind, name) => void (kind === "open" && name === "bar.rewrite" && harms.shift()?.());
+  await time.pass(10_000);
+  assert.deepEqual([harms, files.names.has("/spool/bar.logjet")], [[], false]);
+  assert.equal(files.names.get("/spool/bar-1.logjet"), second);
 });

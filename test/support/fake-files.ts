@@ -5,7 +5,10 @@ const SECTOR = 512;
 
 const failure = (code) => Object.assign(new Error(`${code}: injected`), { code });
 
+let inodes = 0;
+
 class Inode {
+  number = ++inodes;
   cached = Buffer.alloc(0);
   durable = Buffer.alloc(0);
 
@@ -89,6 +92,7 @@ export class FakeFiles {
   list = (directory) =>
     [...this.names.keys()].filter((path) => dirname(path) === directory).map((path) => basename(path));
   sizeOf = (path) => this.names.get(path)?.cached.length;
+  stat = (path) => this.names.get(path) && { size: this.sizeOf(path), inode: this.names.get(path).number };
   readWhole = (path) => this.names.get(path)?.cached;
   space = () => ({ free: this.capacity - this.used, total: this.capacity });
   makeDirectory = async () => {};
@@ -101,7 +105,7 @@ export class FakeFiles {
       this.bytesRead += into.length;
       inode.cached.copy(into.fill(0), 0, Math.min(position, inode.cached.length));
     };
-    return { read, close() {} };
+    return { inode: inode.number, read, close() {} };
   }
 
   async openToWrite(path, which) {

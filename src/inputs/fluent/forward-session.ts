@@ -45,7 +45,6 @@ export class ForwardSession implements StreamSession {
   readonly #context: InputContext;
   readonly #writer: EventWriter;
   readonly #channel: Channel;
-  readonly #remote: boolean;
   #handshake: ServerHandshake | undefined;
   #framer: MessagePackFramer | JsonFramer | undefined;
   #held = new Pieces();
@@ -58,8 +57,7 @@ export class ForwardSession implements StreamSession {
     this.#rules = rules;
     this.#context = context;
     this.#writer = writer;
-    this.#remote = isFromAnotherHost(socket);
-    this.#channel = context.filters.channel(writer, this.#remote);
+    this.#channel = context.filters.channel(writer, isFromAnotherHost(socket));
     this.#handshake = rules.demands && new ServerHandshake(rules.demands);
     if (this.#handshake) socket.write(this.#handshake.helo);
   }
@@ -138,13 +136,13 @@ export class ForwardSession implements StreamSession {
     const tag = this.#rules.tagFor(request.tag);
     const now = nanosecondsOf(this.#context.filters.nowMs());
     const { messageKeys } = this.#rules;
-    const isDirect = this.#context.filters.isEmpty && fields.length === 0;
+    const isDirect = this.#channel.isDirect && this.#events.length === 0 && fields.length === 0;
     const transcode: Transcoder = (source, into, summary) =>
       addon().transcodeFluent(source, into, summary, now, tag, messageKeys);
     while (!entries.done && entries.offset - start < SLICE_BYTES && !(this.#writer.isFull && entries.offset > start)) {
       if (isDirect && !request.isBare) {
         const some = entries.bytes.subarray(entries.offset, Math.min(entries.end, entries.offset + TRANSCODED_AT_ONCE));
-        const read = this.#writer.addTranscoded(some, transcode, this.#remote);
+        const read = this.#channel.transcodeNow(some, transcode);
         entries.offset += read;
         if (read > 0) continue;
       }
@@ -152,7 +150,7 @@ export class ForwardSession implements StreamSession {
       event.tag = tag;
       event.observedTime = now;
       for (const [name, value] of fields) event.fields.set(name, value);
-      if (isDirect) this.#writer.add([event], this.#remote);
+      if (isDirect) this.#channel.addNow(event);
       else this.#events.push(event);
     }
     return entries.offset - start;

@@ -15,6 +15,7 @@ import { type Reading, runReading } from "./run.ts";
 
 /** Datagrams wait this long in the addon, to be taken many at a time. */
 const GATHER_MS = 20;
+const COUNT_MS = 1000;
 
 export async function listenForLines(
   on: ListenOn,
@@ -67,14 +68,18 @@ async function receive(fd: number, { reader, stop }: Reading, { intake }: InputC
   const receiver = new (addon().Datagrams)(fd, () => arrived.raise());
   const channels = { local: reader.channel(false), remote: reader.channel(true) };
   let dropsSoFar = 0;
+  const countLosses = (): void => {
+    const { shed, kernelDrops } = receiver.losses();
+    intake.account.lost(shed, "the store could not keep up");
+    intake.account.lost((kernelDrops - dropsSoFar) >>> 0, "the kernel dropped them");
+    dropsSoFar = kernelDrops;
+  };
   for (let isLast = false; !isLast; await sleep(GATHER_MS, stop)) {
     await arrived.take(stop);
     isLast = stop.aborted;
     if (isLast) receiver.stop();
-    const { messages, shed, kernelDrops } = receiver.take();
-    intake.account.lost(shed, "the store could not keep up");
-    intake.account.lost((kernelDrops - dropsSoFar) >>> 0, "the kernel dropped them");
-    dropsSoFar = kernelDrops;
+    const messages = receiver.take();
+    countLosses();
 
     const events = { local: [] as Event[], remote: [] as Event[] };
     const now = reader.now();
@@ -91,7 +96,11 @@ async function receive(fd: number, { reader, stop }: Reading, { intake }: InputC
       event.host = from.host;
       from.list.push(isCut ? markTruncated(event) : event);
     }
-    await Promise.all([channels.local.write(events.local), channels.remote.write(events.remote)]);
+    // A full store can hold this up for days, and what is shed meanwhile must show.
+    const counting = setInterval(countLosses, COUNT_MS);
+    await Promise.all([channels.local.write(events.local), channels.remote.write(events.remote)]).finally(() =>
+      clearInterval(counting),
+    );
   }
   await Promise.all([channels.local.flush(), channels.remote.flush()]);
 }

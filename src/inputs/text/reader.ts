@@ -1,6 +1,6 @@
 import { type Event, FILE_PATH, markTruncated, newEvent } from "../../event/event.ts";
 import { userRegex, zone } from "../../event/options.ts";
-import type { Channel, Destination, Resumption } from "../../ingest/channel.ts";
+import type { Channel, EventOutlet, Resumption } from "../../ingest/channel.ts";
 import type { Filtering } from "../../ingest/filter.ts";
 import type { Filters } from "../../ingest/filters.ts";
 import { MULTILINE_OPTIONS, Multiline } from "../../ingest/multiline.ts";
@@ -61,19 +61,19 @@ export interface Origin {
 export class TextReader {
   readonly options: TextOptions;
   readonly #filters: Filters;
-  readonly #destination: Destination;
+  readonly #outlet: EventOutlet;
   readonly #ownSteps: [name: string, Filtering][] = [];
 
   constructor(
     options: TextOptions,
     { filters, environment }: { filters: Filters; environment: Environment },
-    destination: Destination,
+    outlet: EventOutlet,
   ) {
     const { multiline, parse, timezone } = options;
     const { start } = multiline;
     this.options = options;
     this.#filters = filters;
-    this.#destination = destination;
+    this.#outlet = outlet;
     if (start) this.#ownSteps.push(["multiline", { forStream: () => new Multiline({ ...multiline, start }) }]);
     if (parse) this.#ownSteps.push(["parse", parsing(parserNamed(parse, environment), { timezone })]);
   }
@@ -106,13 +106,8 @@ export class TextReader {
     return event;
   }
 
-  /** With no filter to see its events, a stream's usual lines can do without them. */
-  get mayTranscode(): boolean {
-    return this.#filters.isEmpty && !this.options.multiline.start;
-  }
-
   channel(remote = false): Channel {
-    return this.#filters.channel(this.#destination, remote, this.#ownSteps);
+    return this.#filters.channel(this.#outlet, remote, this.#ownSteps);
   }
 
   stream(origin: Origin = {}): TextStream {
@@ -138,7 +133,10 @@ export class TextStream {
     );
     this.#reader = reader;
     this.#origin = origin;
-    this.#transcoding = lineTranscoding({ ...reader.options, ...origin });
+    const { parse, timezone, maxLineBytes, tag, multiline } = reader.options;
+    const { syslogFraming, host, path } = origin;
+    if (!multiline.start)
+      this.#transcoding = lineTranscoding({ parse, timezone, maxLineBytes, tag, syslogFraming, host, path });
   }
 
   /** How much to give to one `write`. */
@@ -147,7 +145,7 @@ export class TextStream {
   }
 
   get #isDirect(): boolean {
-    return this.#transcoding !== undefined && this.#reader.mayTranscode && this.channel.isClear;
+    return this.#transcoding !== undefined && this.channel.isDirect;
   }
 
   /** `bytes` may be reused as soon as this returns. It resolves when there is room for more. */

@@ -6,7 +6,7 @@ import { nextTurn, sleep } from "../system/waiting.ts";
 const INTERVAL_MS = 1000;
 
 /** Saves a position in a source soon after it changes, at most once a second, and again after a failure. */
-export class PositionSaver {
+export class ThrottledSaver {
   readonly #save: () => Promise<void>;
   readonly #trouble: Trouble;
   readonly #closing = new AbortController();

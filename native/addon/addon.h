@@ -22,7 +22,9 @@ inline Bytes BytesOf(const Napi::Value& value) {
   if (napi_get_buffer_info(value.Env(), value, &data, &size) != napi_ok) {
     throw Napi::TypeError::New(value.Env(), "expected a Buffer");
   }
-  return {static_cast<uint8_t*>(data), size};
+  // An empty buffer has no address, and LZ4 and memcpy do arithmetic on theirs.
+  static uint8_t nothing[64];
+  return {data ? static_cast<uint8_t*>(data) : nothing + sizeof nothing / 2, size};
 }
 
 inline int32_t IntOf(const Napi::Value& value) { return value.As<Napi::Number>().Int32Value(); }

@@ -28,7 +28,7 @@ for (const signal of ["SIGTERM", "SIGKILL"]) {
     const daemon = await ljd.start();
     await ljd.store(logs("6"));
     const [, seq] = /seq=(\d+)/.exec((await ljd.run("inspect", join(ljd.spool, "bar-1.logjet"))).stdout);
-    await collector.expect(["1", "2", "3", "4", "6"]);
+    await collector.expectSurvivors(["1", "2", "3", "4", "6"]);
     assert.ok(Number(seq) > 5);
     assert.equal(daemon.logged(/bar.logjet: a block is cut short/).length, 1);
   });
@@ -59,7 +59,7 @@ for (const [index, codec] of [
       /^stats blocks_ok=4 blocks_bad=1 bytes_skipped=\d+ records_ok=4$/,
     );
     const daemon = await ljd.start();
-    await collector.expect(FIVE.toSpliced(index, 1));
+    await collector.expectSurvivors(FIVE.toSpliced(index, 1));
     await daemon.untilLogged(/sink "otlp": lost 1 log record/);
   });
 }

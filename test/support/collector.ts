@@ -39,6 +39,13 @@ class Collector {
     assert.deepEqual(this.texts(signal), texts);
   }
 
+  /** The same after a loss, whose notice may come at any point. */
+  async expectSurvivors(texts) {
+    const survivors = () => this.texts().filter((text) => !text.startsWith("lost "));
+    await until(() => survivors().length >= texts.length);
+    assert.deepEqual(survivors(), texts);
+  }
+
   /** Repeats are allowed, as after a crash. */
   async expectAtLeastOnce(texts, signal = "logs") {
     const missing = () => {

@@ -12,5 +12,13 @@ const files = readdirSync(import.meta.dirname, { recursive: true, encoding: "utf
 if (files.length === 0) throw new Error(`no test file matches ${words.join(" ")}`);
 
 const timeoutMs = IS_LONG ? 7_200_000 : 900_000;
-const flags = ["--import=tsx", "--test", "--test-concurrency=3", "--test-reporter=spec", `--test-timeout=${timeoutMs}`];
+// Some of the long forms take a fixed time, so they all start at once.
+const concurrency = IS_LONG ? files.length : 3;
+const flags = [
+  "--import=tsx",
+  "--test",
+  `--test-concurrency=${concurrency}`,
+  "--test-reporter=spec",
+  `--test-timeout=${timeoutMs}`,
+];
 process.exitCode = spawnSync(process.execPath, [...flags, ...files], { stdio: "inherit" }).status ?? 1;

@@ -1,4 +1,4 @@
-// Writes the reference and the editor's schema from the option schemas. With --check, it only says whether they are current.
+// Writes the docs that are made from something else. With --check, it only says whether they are current.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { configSchema } from "../src/config/config.ts";
@@ -8,6 +8,7 @@ import { commonInputOptions } from "../src/config/ingest-keys.ts";
 import { BUILT_IN } from "../src/daemon/components.ts";
 import { describe, type Schema } from "../src/options/schema.ts";
 import { section } from "../src/options/section.ts";
+import { ratioChart } from "./chart.ts";
 import { editorSchema, type Kind } from "./editor-schema.ts";
 import { ROOT } from "./run.ts";
 
@@ -48,7 +49,11 @@ const page = `${[
   ...KINDS.flatMap(chapter),
 ].join("\n\n")}\n`;
 
-const made = { "docs/reference.md": page, "docs/logjet.schema.json": editorSchema(configSchema(BUILT_IN), KINDS) };
+const made = {
+  "docs/reference.md": page,
+  "docs/logjet.schema.json": editorSchema(configSchema(BUILT_IN), KINDS),
+  "docs/performance.svg": ratioChart(readFileSync(join(ROOT, "docs/performance.md"), "utf8")),
+};
 for (const [name, text] of Object.entries(made)) {
   if (!process.argv.includes("--check")) writeFileSync(join(ROOT, name), text);
   else if (readFileSync(join(ROOT, name), "utf8") !== text) {

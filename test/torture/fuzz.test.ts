@@ -355,16 +355,18 @@ const TARGETS = {
   ],
 };
 
-/** What fuzzing has found, by target, as Latin-1. */
-const FINDINGS = {};
+/** What fuzzing has found, by target. */
+const FINDINGS = {
+  // A body that claims to unpack to nothing gave LZ4 a null pointer.
+  "blocks, and LZ4 in C": [Buffer.from(BLOCK).fill(0, 16, 20)],
+};
 
 for (const [name, [seeds, parse, share = 1]] of Object.entries(TARGETS)) {
   test(`fuzzing ${name}`, () => {
     const random = seededRandom(SEED);
-    const known = (FINDINGS[name] ?? []).map((text) => Buffer.from(text, "latin1"));
     let accepted = 0;
     for (let round = 0; round < ROUNDS * share; round++) {
-      const bytes = known[round] ?? mutated(seeds, random);
+      const bytes = FINDINGS[name]?.[round] ?? mutated(seeds, random);
       const shown = JSON.stringify(bytes.toString("latin1"));
       try {
         parse(bytes);

@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { anonymousMiB } from "../../bench/process.ts";
 import { freeAddress, scratch, seededRandom, sleep, until } from "../support/basics.ts";
 import { httpCollector } from "../support/collector.ts";
-import { relay } from "../support/ljd.ts";
+import { relay, runProgram } from "../support/ljd.ts";
 import { IS_LONG, SEED } from "./form.ts";
 import { Senders, tallyOf } from "./senders.ts";
 
@@ -37,7 +36,9 @@ test(`over ${SECONDS} s with a flapping destination, nothing is lost, and what i
       isListening = !isListening;
     }
     await sleep(1000);
-    samples.push({ memory: anonymousMiB(pid), files: readdirSync(`/proc/${pid}/fd`).length });
+    const open = (await runProgram(["ls", "-l", `/proc/${pid}/fd`])).lines.filter((line) => line.includes("->"));
+    const segments = open.filter((line) => line.includes(".logjet")).length;
+    samples.push({ memory: anonymousMiB(pid), segments, files: open.length - segments });
   }
   await senders.stop();
   tally.isUp = true;
@@ -54,10 +55,11 @@ test(`over ${SECONDS} s with a flapping destination, nothing is lost, and what i
     );
   const [memory, files] = [quarters("memory"), quarters("files")];
   t.diagnostic(
-    `${senders.acknowledged.length} records; by quarter, MiB ${memory.map((each) => each.toFixed(1))} and open files ${files}`,
+    `${senders.acknowledged.length} records; by quarter, MiB ${memory.map((each) => each.toFixed(1))} and open files besides segments ${files}`,
   );
-  // Up to 16 segments are kept open while a backlog is read.
-  assert.ok(files[3] <= files[1] + (IS_LONG ? 4 : 20));
+  // Up to 16 segments are kept open while a backlog is read, and one to write.
+  assert.ok(Math.max(...quarters("segments")) <= 17);
+  assert.ok(files[3] <= files[1] + 4);
   // The runtime is still compiling throughout the short form.
   if (IS_LONG) assert.ok(memory[3] <= memory[1] * 1.1);
 });

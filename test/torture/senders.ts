@@ -9,10 +9,11 @@ import { logs } from "../support/otlp.ts";
 import { openSocket } from "../support/wire.ts";
 
 const PADDING = noise(4000);
+// One count for all senders: a line that shared its name with another could be lost unnoticed.
+let linesMade = 0;
 
 export class Senders {
   acknowledged = [];
-  #count = 0;
   #isStopped = false;
   #running = [];
 
@@ -59,7 +60,7 @@ export class Senders {
   #keepSending(kind, lines, pauseMs, send) {
     const run = async () => {
       for (; !this.#isStopped; await sleep(pauseMs)) {
-        const names = Array.from({ length: lines }, () => `${kind}-${this.#count++}`);
+        const names = Array.from({ length: lines }, () => `${kind}-${linesMade++}`);
         if (await send(names.map(lineNamed)).catch(() => false)) this.acknowledged.push(...names);
         else await sleep(20);
       }

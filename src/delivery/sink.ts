@@ -34,8 +34,8 @@ export function textOf(batch: Batch, format: (event: Event) => string): Buffer {
 }
 
 /** For each item, a name that no other has, and that it has again when it is resent. */
-export function idsOf({ records }: Batch, streamId: bigint): string[] {
-  return records.flatMap((record) => itemIds(record, streamId));
+export function* eachIdOf({ records }: Batch, streamId: bigint): Generator<string, undefined> {
+  for (const record of records) yield* itemIds(record, streamId);
 }
 
 export interface Setback {

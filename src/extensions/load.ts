@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { dirname, resolve } from "node:path";
 import type * as published from "../../types/extension.d.ts";
-import { type Batch, eventsOf, idsOf, type SinkContext, type SinkType } from "../delivery/sink.ts";
+import { type Batch, eachIdOf, eventsOf, type SinkContext, type SinkType } from "../delivery/sink.ts";
 import { newEvent } from "../event/event.ts";
 import { format, template } from "../event/options.ts";
 import type { FilterType } from "../ingest/filter.ts";
@@ -115,7 +115,7 @@ function interfaceTo(types: Types): published.Logjet {
     options: OPTION_KINDS as published.OptionKinds,
     newEvent: (message) => newEvent(message),
     eventsOf: (batch) => eventsOf(batch as Batch),
-    idsOf: (batch, streamId) => idsOf(batch as Batch, streamId),
+    idsOf: (batch, streamId) => [...eachIdOf(batch as Batch, streamId)],
     objectIn: (json) => Object.fromEntries(objectIn(json) ?? []),
     http: (address, options, context) =>
       new HttpDestination(address, options as HttpOptions, (context as SinkContext | undefined)?.traffic),

@@ -1,8 +1,8 @@
 import {
   DELIVERED,
   defineSink,
+  eachIdOf,
   type ItemOutcome,
-  idsOf,
   outcomeOfItems,
   type Sink,
   type SinkContext,
@@ -82,13 +82,13 @@ function bulkSink(given: Options, { streamId, traffic }: SinkContext): Sink {
   return {
     signals: ["logs"],
     async send(batch, abort) {
-      const ids = idsOf(batch, streamId).slice(0, MAX_DOCUMENTS);
+      const ids = eachIdOf(batch, streamId);
       let sent = 0;
       const body = textOf(batch, (event) => {
-        const id = ids[sent++];
-        return id
-          ? `{"create":{"_index":${toJson(indexOf(event, given))}${type},"_id":"${id}"}}\n${documentOf(event, given)}\n`
-          : "";
+        if (sent === MAX_DOCUMENTS) return "";
+        sent++;
+        const action = `{"create":{"_index":${toJson(indexOf(event, given))}${type},"_id":"${ids.next().value}"}}`;
+        return `${action}\n${documentOf(event, given)}\n`;
       });
       const reply = await destination.send({ path, headers: { "content-type": "application/x-ndjson" }, body }, abort);
       if (reply.kind === "bad-data" && type && reply.detail?.includes("[_type]")) {
@@ -96,16 +96,12 @@ function bulkSink(given: Options, { streamId, traffic }: SinkContext): Sink {
         return { kind: "try-later", reason: `${url.host} has no document types; sending none from now on` };
       }
       if (reply.kind !== "delivered") return reply;
-      if (ALL_CREATED.test(reply.body))
-        return outcomeOfItems(
-          batch,
-          ids.map(() => DELIVERED),
-        );
+      if (ALL_CREATED.test(reply.body)) return outcomeOfItems(batch, Array(sent).fill(DELIVERED));
       const results = resultsIn(reply.body);
       // A shorter batch gets a shorter reply.
       if (results.length === 0 && reply.body.length > MIB)
         return { kind: "timed-out", reason: `the reply of ${url.host} is too long` };
-      if (results.length !== ids.length)
+      if (results.length !== sent)
         return { kind: "needs-operator", reason: `${url.host} does not answer as the bulk API does` };
       return outcomeOfItems(
         batch,

@@ -12,7 +12,7 @@ export interface Kind {
 
 type Keys = [key: string, schema: Schema<unknown>][];
 
-const keysOf = (schema: Schema<unknown>): Keys => Object.entries(describe(schema).keys ?? {});
+export const keysOf = (schema: Schema<unknown>): Keys => Object.entries(describe(schema).keys ?? {});
 
 export function editorSchema(root: Schema<unknown>, kinds: Kind[]): string {
   const propertyOf = ([key, schema]: Keys[number]): object => {

@@ -9,7 +9,7 @@ import { BUILT_IN } from "../src/daemon/components.ts";
 import { describe, type Schema } from "../src/options/schema.ts";
 import { section } from "../src/options/section.ts";
 import { ratioChart } from "./chart.ts";
-import { editorSchema, type Kind } from "./editor-schema.ts";
+import { editorSchema, type Kind, keysOf } from "./editor-schema.ts";
 import { ROOT } from "./run.ts";
 
 const KINDS: Kind[] = [
@@ -21,7 +21,7 @@ const KINDS: Kind[] = [
 const cell = (text: string): string => text.replaceAll("|", "\\|");
 
 function table(schema: Schema<unknown>): string {
-  const rows = Object.entries(describe(schema).keys ?? {}).map(([key, option]) => {
+  const rows = keysOf(schema).map(([key, option]) => {
     const { expects, about = "", fallback = "", required } = describe(option);
     const takes = expects.replace(/^one of /, "").replace(/\((\w+), or with a unit.*?\)/, "($1)");
     return `| \`${key}\` | ${cell(takes)} | ${required ? "required" : cell(fallback)} | ${cell(about)} |`;

@@ -6,7 +6,7 @@ import type { Summary } from "../otlp/summary.ts";
 import { summarize } from "../otlp/walk.ts";
 import type { NewRecord } from "../store/record.ts";
 import { cutToBytes } from "../system/text.ts";
-import type { InputAccount } from "./input-account.ts";
+import { CAP_WAS_LOWERED, type InputAccount } from "./input-account.ts";
 
 /** About a block. A larger record would compress no better, and cost more to damage. */
 const TARGET_BYTES = 60 * 1024;
@@ -105,7 +105,7 @@ export class EventPacker {
   #addRequest(request: Buffer, summary: Summary): void {
     const record = this.#intake.recordOf("logs", request, this.#remote, summary);
     if (record) return this.addRecord(record);
-    if (summary.items === 1) return this.#intake.account.lost(1, "file.max-total was lowered below its size");
+    if (summary.items === 1) return this.#intake.account.lost(1, CAP_WAS_LOWERED);
     const middle = summary.items >> 1;
     for (const isFirst of [true, false]) {
       const half = selectItems(request, (index) => isFirst === index < middle);

@@ -1,7 +1,7 @@
 import { itemCount, type NewRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { sleep, Turns } from "../system/waiting.ts";
-import type { InputAccount } from "./input-account.ts";
+import { CAP_WAS_LOWERED, type InputAccount } from "./input-account.ts";
 import { delayFor, type Pace, type Pacing } from "./overload.ts";
 
 /** A paused stream tries the store again after the first of these, and backs off to the second. */
@@ -86,7 +86,7 @@ export class Feeder {
         count = Math.max(1, some.length >> 1);
         if (some.length > 1) continue;
         if (payload.length > store.maxRecordBytes) {
-          account.lost(items, "file.max-total was lowered below its size");
+          account.lost(items, CAP_WAS_LOWERED);
           done++;
         } else if (stop.aborted) break;
         await sleep(retryMs, stop);

@@ -5,6 +5,9 @@ import type { Clock } from "../system/clock.ts";
 import { type Log, Tallied } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 
+/** Why a record that fitted when it was read can no longer be stored. */
+export const CAP_WAS_LOWERED = "file.max-total was lowered below its size";
+
 /** Where one input reports all that it did not store as it came. */
 export class InputAccount {
   readonly name: string;

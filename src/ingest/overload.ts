@@ -1,5 +1,4 @@
 import { type NewRecord, signalOf } from "../store/record.ts";
-
 import { monotonicMs } from "../system/clock.ts";
 
 /** Lets a second's worth of batches through at once, and then one for each share of a second. */

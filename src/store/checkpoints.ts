@@ -70,7 +70,7 @@ export class Checkpoints {
   }
 
   async #save(path: string): Promise<void> {
-    const rewrites = this.#fileBytes > this.#rewriteAbove || this.#files.sizeOf(path) !== this.#fileBytes;
+    const rewrites = this.#fileBytes > this.#rewriteAbove || this.#files.stat(path)?.size !== this.#fileBytes;
     const text = [...(rewrites ? this.#values.keys() : this.#changed)]
       .map((key) => lineOf(key, this.#values.get(key)))
       .join("");

@@ -277,7 +277,7 @@ export class FileStore implements Store {
   /** Someone may have deleted the lock's file, or the whole directory. */
   async #keepHome(): Promise<void> {
     const { files, directory } = this.#spool;
-    if (files.sizeOf(this.#spool.sidecar("lock")) !== undefined) return;
+    if (files.stat(this.#spool.sidecar("lock")) !== undefined) return;
     await files.makeDirectory(directory);
     const unlock = lock(files, this.#options);
     this.#unlock();

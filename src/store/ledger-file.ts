@@ -30,7 +30,7 @@ export class LedgerFile {
     // One that is ahead of the stream has outlived its spool.
     const saved =
       found && BigInt(found.through) <= head.last && new Ledger(found).accepted <= head.items ? found : undefined;
-    if (!saved && spool.files.sizeOf(this.#file.path) !== undefined)
+    if (!saved && spool.files.stat(this.#file.path) !== undefined)
       log.warn(`${this.#file.path} is ruined; the inputs' counts are rebuilt from the spool`);
     this.ledger = new Ledger(saved ?? { inputs: [], boots: found?.boots ?? [] });
     head.evictedThrough = laterOf(head.evictedThrough, BigInt(saved?.evictedThrough ?? 0));

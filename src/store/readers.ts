@@ -148,12 +148,12 @@ export class Readers {
         `for it until \`ljd forget ${name}\``,
     );
     const changed = (): void => {
-      if (this.#spool.files.sizeOf(file.path) === undefined || loadPosition(this.#spool, name).saved?.forgotten) {
+      if (this.#spool.files.stat(file.path) === undefined || loadPosition(this.#spool, name).saved?.forgotten) {
         this.#log.info(`sink "${name}" is forgotten`);
         this.#drop(name);
       }
     };
-    const isSaved = this.#spool.files.sizeOf(file.path) !== undefined;
+    const isSaved = this.#spool.files.stat(file.path) !== undefined;
     this.#absent.set(name, isSaved ? this.#spool.files.watch(file.path, changed) : () => {});
   }
 

@@ -50,7 +50,7 @@ export class Retention {
     this.#running = true;
     return this.#tidy(async () => {
       this.schedule();
-      if (spool.files.sizeOf(draftPath(spool)) !== undefined) await spool.files.remove(draftPath(spool));
+      if (spool.files.stat(draftPath(spool)) !== undefined) await spool.files.remove(draftPath(spool));
     });
   }
 
@@ -126,7 +126,7 @@ export class Retention {
       await this.#saveHeadBefore(segments);
       if (!(await writeDraft(spool, segments, rewriting))) return undefined;
       // Renaming would undo an `ljd prune`.
-      if (spool.files.sizeOf(first.path) === undefined) return void this.#disown(first);
+      if (spool.files.stat(first.path) === undefined) return void this.#disown(first);
       // From here on the old file must not be opened by its name, which may be the new one's.
       spool.pin(first);
       await spool.files.rename(draftPath(spool), first.path);
@@ -185,7 +185,7 @@ export class Retention {
   #dropVanished(): void {
     const { spool, isOpen } = this.#parts;
     for (let [oldest] = spool.segments; oldest && !isOpen(oldest); [oldest] = spool.segments) {
-      if (spool.files.sizeOf(oldest.path) !== undefined) break;
+      if (spool.files.stat(oldest.path) !== undefined) break;
       this.#disown(oldest);
     }
     // A deleted file keeps its space for as long as it is open.

@@ -56,7 +56,7 @@ export class SegmentWriter {
     const { files, directory } = this.#spool;
     const open = this.#open ?? (await this.#create());
     try {
-      if (!open.file && files.sizeOf(open.segment.path) !== open.written) {
+      if (!open.file && files.stat(open.segment.path)?.size !== open.written) {
         throw new Error(`${open.segment.path} was changed by another program`);
       }
       open.file ??= await files.openToWrite(open.segment.path, "any");

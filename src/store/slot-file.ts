@@ -46,7 +46,7 @@ export class SlotFile<Saved> {
       json,
       Math.max(this.#slotBytes, Math.ceil((AT.json + json.length) / PAGE_BYTES) * PAGE_BYTES),
     );
-    const size = this.#files.sizeOf(this.path);
+    const size = this.#files.stat(this.path)?.size;
     if (slot.length === this.#slotBytes && size !== undefined) {
       await writeSynced(this.#files, this.path, slot, (generation % 2) * slot.length);
     } else if (size && size !== 2 * slot.length) {

@@ -23,7 +23,6 @@ export interface Files {
   /** The names of the regular files; none if the directory does not exist. */
   list(directory: string): string[];
   /** Undefined if there is no such file. */
-  sizeOf(path: string): number | undefined;
   stat(path: string): { size: number; inode: number } | undefined;
   readWhole(path: string): Buffer | undefined;
   /** Of the file system that holds `directory`, in bytes. */
@@ -65,8 +64,6 @@ export const diskFiles: Files = {
     (unlessMissing(() => fs.readdirSync(directory, { withFileTypes: true })) ?? [])
       .filter((entry) => entry.isFile())
       .map((entry) => entry.name),
-
-  sizeOf: (path) => fs.statSync(path, { throwIfNoEntry: false })?.size,
 
   stat(path) {
     const found = fs.statSync(path, { throwIfNoEntry: false });
@@ -142,7 +139,7 @@ export function defaultMinFree(total: number): number {
 }
 
 export function bytesIn(files: Files, directory: string): number {
-  return files.list(directory).reduce((sum, name) => sum + (files.sizeOf(join(directory, name)) ?? 0), 0);
+  return files.list(directory).reduce((sum, name) => sum + (files.stat(join(directory, name))?.size ?? 0), 0);
 }
 
 /** For state that can be done without: a file that cannot be read is as good as ruined. */

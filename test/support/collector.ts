@@ -41,9 +41,12 @@ class Collector {
 
   /** The same after a loss, whose notice may come at any point. */
   async expectSurvivors(texts) {
-    const survivors = () => this.texts().filter((text) => !text.startsWith("lost "));
-    await until(() => survivors().length >= texts.length);
-    assert.deepEqual(survivors(), texts);
+    await until(() => this.survivors().length >= texts.length);
+    assert.deepEqual(this.survivors(), texts);
+  }
+
+  survivors() {
+    return this.texts().filter((text) => !text.startsWith("lost "));
   }
 
   /** Repeats are allowed, as after a crash. */

@@ -91,8 +91,10 @@ export class FakeFiles {
 
   list = (directory) =>
     [...this.names.keys()].filter((path) => dirname(path) === directory).map((path) => basename(path));
-  sizeOf = (path) => this.names.get(path)?.cached.length;
-  stat = (path) => this.names.get(path) && { size: this.sizeOf(path), inode: this.names.get(path).number };
+  stat = (path) => {
+    const inode = this.names.get(path);
+    return inode && { size: inode.cached.length, inode: inode.number };
+  };
   readWhole = (path) => this.names.get(path)?.cached;
   space = () => ({ free: this.capacity - this.used, total: this.capacity });
   makeDirectory = async () => {};

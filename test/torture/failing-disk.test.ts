@@ -99,9 +99,8 @@ for (const [name, harm] of [
     const drained = async () =>
       (await until(() => box.status().then(({ sinks }) => sinks[0].pending === 0 && sinks)))[0];
     const { delivered, lost } = await drained();
-    const arrived = () => collector.texts().filter((text) => !text.startsWith("lost "));
-    assert.deepEqual([arrived().length, delivered + lost], [delivered, 150]);
-    assert.deepEqual(arrived().slice(-97), lines.slice(-97));
+    assert.deepEqual([collector.survivors().length, delivered + lost], [delivered, 150]);
+    assert.deepEqual(collector.survivors().slice(-97), lines.slice(-97));
 
     // The one being written.
     harm(newest);

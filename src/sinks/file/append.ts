@@ -83,8 +83,11 @@ function endsWithNewline(fd: number, size: number): boolean {
 async function isWholeGzip(path: string): Promise<boolean> {
   const file = createReadStream(path);
   const gunzip = builtin("node:zlib").createGunzip();
+  const { promises, Writable } = builtin("node:stream");
+  // A pipeline waits only for its last stream to take the input, and gunzip may find the cut after that.
+  const discard = new Writable({ write: (_bytes, _encoding, done) => done() });
   try {
-    await builtin("node:stream").promises.pipeline(file, gunzip.resume());
+    await promises.pipeline(file, gunzip, discard);
     // Zeros after the last member end the unpacking without an error.
     return gunzip.bytesWritten === file.bytesRead;
   } catch (error) {

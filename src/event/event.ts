@@ -102,6 +102,9 @@ export function timeOf(event: Event): bigint {
   return event.time || event.observedTime;
 }
 
+/** The key that marks what is kept as bytes because it could not be decoded. */
+export const MALFORMED = "logjet.malformed";
+
 const TRUNCATED = "logjet.truncated";
 
 export function isTruncated(event: Event): boolean {

@@ -1,5 +1,7 @@
-import { type Event, type Fields, newEvent, RESOURCE_KEYS } from "../event/event.ts";
+import { type Event, type Fields, MALFORMED, newEvent, RESOURCE_KEYS } from "../event/event.ts";
+import { MAX_ELEMENTS } from "../event/json.ts";
 import { ByteReader, ByteWriter } from "../system/bytes.ts";
+import { isDenseRecord, isDenseResource } from "./density.ts";
 import { LOG_RECORD } from "./encode-logs.ts";
 import { childOf, childrenOf, DELIMITED, skipValue, tag } from "./protobuf.ts";
 import { readAttribute, readAttributes, readValue } from "./values.ts";
@@ -10,11 +12,18 @@ const SECOND = tag(2, DELIMITED);
 /** Says whether to decode the next log record, which lies between these offsets of the request. */
 export type Sieve = (start: number, end: number) => boolean;
 
-/** The events of a logs request that `summarize` has accepted. Encoded again, they lose nothing. */
+/**
+ * The events of a logs request that `summarize` has accepted. Encoded again, they are as they were, unless the request
+ * `isTooDense`. A dense log record or resource would take too much memory, so it is given as its bytes.
+ */
 export function* decodeLogs(request: Buffer, isWanted?: Sieve): Generator<Event> {
   for (const group of childrenOf(request, 1)) {
     const resource = childOf(group, 1);
-    const origin = eventOfResource(readAttributes(new ByteReader(resource)));
+    const origin = eventOfResource(
+      isDenseResource(resource)
+        ? new Map([[MALFORMED, Buffer.from(resource)]])
+        : readAttributes(new ByteReader(resource)),
+    );
     const around = { group: fieldsExcept(group, FIRST, SECOND), resource: fieldsExcept(resource, FIRST) };
     for (const scope of childrenOf(group, 2)) {
       origin.envelope = { group: around.group, resource: around.resource, scope: fieldsExcept(scope, SECOND) };
@@ -25,7 +34,9 @@ export function* decodeLogs(request: Buffer, isWanted?: Sieve): Generator<Event>
         else {
           const start = reader.skip(reader.varint());
           if (isWanted?.(base + start, base + reader.offset) === false) continue;
-          yield readRecord(new ByteReader(scope, start, reader.offset), origin);
+          yield isDenseRecord(scope, start, reader.offset)
+            ? readDenseRecord(scope.subarray(start, reader.offset), origin)
+            : readRecord(new ByteReader(scope, start, reader.offset), origin);
         }
       }
     }
@@ -75,5 +86,12 @@ function readRecord(reader: ByteReader, origin: Event): Event {
     }
   }
   if (others) event.otherFields = others.written();
+  return event;
+}
+
+function readDenseRecord(record: Buffer, origin: Event): Event {
+  const event = readRecord(new ByteReader(fieldsExcept(record, LOG_RECORD.body, LOG_RECORD.attribute)), origin);
+  event.message = Buffer.from(record);
+  event.fields.set(MALFORMED, `the log record has more than ${MAX_ELEMENTS} elements`);
   return event;
 }

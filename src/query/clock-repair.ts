@@ -1,5 +1,6 @@
 import type { Event } from "../event/event.ts";
 import { decodeLogs } from "../otlp/decode-logs.ts";
+import { isTooDense } from "../otlp/density.ts";
 import { LogsEncoder } from "../otlp/encode-logs.ts";
 import { withMetricTimes } from "../otlp/metric-times.ts";
 import { type Part, payloadBytes, signalOf } from "../store/record.ts";
@@ -44,7 +45,7 @@ function repaired(record: Part, history: ClockHistory, maxBytes: number): Part {
     for (const event of decodeLogs(payload)) if (isOurs(event) && correct(event, correction)) return true;
     return false;
   };
-  if (!needsCorrecting()) return record;
+  if (isTooDense(payload) || !needsCorrecting()) return record;
   const encoder = new LogsEncoder();
   for (const event of decodeLogs(payload)) {
     if (isOurs(event)) correct(event, correction);

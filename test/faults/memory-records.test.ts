@@ -261,6 +261,20 @@ for (const type of ["http", "socket"]) {
   });
 }
 
+test("a record of 250,000 maps reaches a text sink as its bytes, and holds up no other", async (t) => {
+  const dense = field(5, field(5, repeated(field(1, field(6)), 250_000)));
+  const peer = await overHttp(t);
+  const box = relay(t, { sinks: [{ type: "http", ...peer.sink, format: "json" }] });
+  const checkMemory = watchMemory(t, await box.start());
+  await box.store(field(1, field(2, logRecord("first"), field(2, dense), logRecord("last"))));
+  await untilSettled(box, { delivered: 3 });
+  const [first, kept, last] = peer.text().split("\n").filter(Boolean).map(JSON.parse);
+  assert.deepEqual([first.message, last.message], ["first", "last"]);
+  assert.ok(Buffer.from(kept.message, "base64").equals(dense));
+  assert.match(kept.fields["logjet.malformed"], /more than 200000 elements/);
+  checkMemory();
+});
+
 test("cat prints both kinds of record a part at a time", async (t) => {
   const box = relay(t);
   const daemon = await box.start();

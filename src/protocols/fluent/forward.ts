@@ -1,5 +1,5 @@
 // Fluentd's forward protocol: version 1, and the form of 2011.
-import { type Event, type Fields, newEvent, timeOf, type Value } from "../../event/event.ts";
+import { type Event, type Fields, MALFORMED, newEvent, timeOf, type Value } from "../../event/event.ts";
 import { METADATA, readFluentdRecord } from "../../event/fluentd.ts";
 import { readLevel, readTime as readOwnTime } from "../../event/loggers.ts";
 import { LOCAL } from "../../event/zone.ts";
@@ -106,7 +106,7 @@ export function readEntryOrBytes(request: Request, messageKeys: readonly string[
     if (isBare || !(error instanceof Malformed)) throw error;
     entries.offset = start;
     entries.passOver();
-    const fields = new Map([["logjet.malformed", error.message]]);
+    const fields = new Map([[MALFORMED, error.message]]);
     return newEvent(Buffer.from(entries.bytes.subarray(start, entries.offset)), undefined, fields);
   }
 }

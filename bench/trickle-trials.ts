@@ -115,7 +115,7 @@ export const TRICKLES: Trickle[] = [
 ].map((trickle) => ({ ...trickle, name: `Trickle: ${trickle.name}, ${trickle.perSecond} a second` }));
 
 /** Calls `send` at even intervals. It does not wait for one call before it makes the next. */
-export async function atSteadyRate(corpus: Line[], perSecond: number, count: number, send: Send): Promise<void> {
+async function atSteadyRate(corpus: Line[], perSecond: number, count: number, send: Send): Promise<void> {
   const startedAt = performance.now();
   const sent: unknown[] = [];
   for (let index = 0; index < count; index++) {

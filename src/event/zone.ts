@@ -23,7 +23,7 @@ function remembered(offsetAt: Zone): Zone {
 export const LOCAL: Zone = remembered((seconds) => addon().localOffset(seconds));
 
 /** Of `Z`, `UTC`, `+01`, `+0100` or `+01:00`, in seconds. */
-export function offsetOf(text: string): number | undefined {
+function offsetOf(text: string): number | undefined {
   if (/^(z|utc?|gmt)$/i.test(text)) return 0;
   const [, sign, hours, minutes = "0"] = /^(?:utc|gmt)?([+-])([01]?\d)(?::?([0-5]\d))?$/i.exec(text) ?? [];
   return sign ? Number(`${sign}1`) * (Number(hours) * 3600 + Number(minutes) * 60) : undefined;

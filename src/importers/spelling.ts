@@ -25,6 +25,16 @@ export const absolute = (path: string): string => (path.startsWith(VARIABLE) ? p
 export const asFileTemplate = (path: string): string => asConstant(absolute(path)).replaceAll("%", "%%");
 export const asGlob = (path: string): string => absolute(path).replace(/[*?[{]/g, "[$&]");
 
+/** An input's TLS. The other tools allow a CA file that they do not use, which we refuse. */
+export function serverTls(certFile: string, keyFile: string, checksClients?: boolean, caFile?: string): Entry {
+  return {
+    "cert-file": absolute(certFile),
+    "key-file": absolute(keyFile),
+    "require-client-cert": checksClients,
+    "ca-file": checksClients && caFile ? absolute(caFile) : undefined,
+  };
+}
+
 export function hostAndPort(host: string, block: Block, usualPort: string): string {
   const port = block.text("port") ?? usualPort;
   if (!port.includes(VARIABLE) && !(/^\d+$/.test(port) && Number(port) <= 65_535))

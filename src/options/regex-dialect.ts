@@ -51,7 +51,7 @@ export function unambiguous(source: string): string {
 }
 
 /** Throws for two slips that leave a valid pattern, but one that never matches what was meant. */
-export function refuseMisspelling(source: string): void {
+function refuseMisspelling(source: string): void {
   const quoted = (pattern: string): string => `'${pattern.replaceAll("'", "''")}'`;
   const meant = source.replace(SWALLOWED, (character) => (character === "\b" ? "\\b" : "\\P"));
   const literal = literalIn(meant);

@@ -3,7 +3,7 @@ import { ByteReader, type ByteWriter, Malformed, Pieces } from "../system/bytes.
 export const VARINT = 0;
 export const FIXED64 = 1;
 export const DELIMITED = 2;
-export const FIXED32 = 5;
+const FIXED32 = 5;
 
 export function tag(field: number, wireType: number): number {
   return field * 8 + wireType;

@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { test } from "node:test";
-import { freeAddress, scratch, seededRandom, sleep, until } from "../support/basics.ts";
+import { seededRandom, sleep, until } from "../support/basics.ts";
 import { httpCollector } from "../support/collector.ts";
 import { relay } from "../support/ljd.ts";
 import { IS_LONG, SEED } from "./form.ts";
-import { Senders, tallyOf } from "./senders.ts";
+import { inputsForSenders, Senders, tallyOf } from "./senders.ts";
 
 const KILLS = IS_LONG ? 1000 : 15;
 
@@ -13,12 +12,7 @@ test(`through ${KILLS} kills, all that OTLP, Fluent forward and a tailed file br
   const random = seededRandom(SEED);
   const collector = await httpCollector(t);
   const tally = tallyOf(collector);
-  const [otlp, forward, file] = [freeAddress(), freeAddress(), join(scratch(), "app.log")];
-  const inputs = [
-    { type: "otlp-http", listen: otlp },
-    { type: "fluent-forward", listen: forward },
-    { type: "tail", paths: file },
-  ];
+  const { inputs, otlp, forward, file } = inputsForSenders();
   const box = relay(t, { inputs, sinks: [{ type: "otlp", url: collector.url }] });
   let daemon = await box.start();
   const senders = new Senders(t);

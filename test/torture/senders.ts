@@ -2,8 +2,9 @@
 import { once } from "node:events";
 import { appendFileSync, renameSync } from "node:fs";
 import { Agent } from "node:http";
+import { join } from "node:path";
 import { encode } from "@msgpack/msgpack";
-import { noise, sleep } from "../support/basics.ts";
+import { freeAddress, noise, scratch, sleep } from "../support/basics.ts";
 import { post } from "../support/ljd.ts";
 import { logs } from "../support/otlp.ts";
 import { openSocket } from "../support/wire.ts";
@@ -11,6 +12,17 @@ import { openSocket } from "../support/wire.ts";
 const PADDING = noise(4000);
 // One count for all senders: a line that shared its name with another could be lost unnoticed.
 let linesMade = 0;
+
+/** An input for each kind of sender, and where to send to it. */
+export function inputsForSenders() {
+  const [otlp, forward, file] = [freeAddress(), freeAddress(), join(scratch(), "app.log")];
+  const inputs = [
+    { type: "otlp-http", listen: otlp },
+    { type: "fluent-forward", listen: forward },
+    { type: "tail", paths: file },
+  ];
+  return { inputs, otlp, forward, file };
+}
 
 export class Senders {
   acknowledged = [];

@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { test } from "node:test";
 import { anonymousMiB } from "../../bench/process.ts";
-import { freeAddress, scratch, seededRandom, sleep, until } from "../support/basics.ts";
+import { seededRandom, sleep, until } from "../support/basics.ts";
 import { httpCollector } from "../support/collector.ts";
 import { relay, runProgram } from "../support/ljd.ts";
 import { IS_LONG, SEED } from "./form.ts";
-import { Senders, tallyOf } from "./senders.ts";
+import { inputsForSenders, Senders, tallyOf } from "./senders.ts";
 
 const SECONDS = IS_LONG ? 1800 : 24;
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
@@ -15,12 +14,7 @@ test(`over ${SECONDS} s with a flapping destination, nothing is lost, and what i
   const random = seededRandom(SEED);
   const collector = await httpCollector(t);
   const tally = tallyOf(collector);
-  const [otlp, forward, file] = [freeAddress(), freeAddress(), join(scratch(), "app.log")];
-  const inputs = [
-    { type: "otlp-http", listen: otlp },
-    { type: "fluent-forward", listen: forward },
-    { type: "tail", paths: file },
-  ];
+  const { inputs, otlp, forward, file } = inputsForSenders();
   const { pid } = (await relay(t, { inputs, sinks: [{ type: "otlp", url: collector.url }] }).start()).child;
   const senders = new Senders(t);
   senders.otlp(otlp, 1, 5);

@@ -1,6 +1,6 @@
 import { NOT_NEEDED } from "../block.ts";
 import type { Entry } from "../draft.ts";
-import { absolute, hostAndPort, NO_CLIENT_LIMIT } from "../spelling.ts";
+import { absolute, hostAndPort, NO_CLIENT_LIMIT, serverTls } from "../spelling.ts";
 import type { Input, InputContext } from "./input.ts";
 import { METRIC_INPUTS } from "./metrics.ts";
 import { mergingJson } from "./parsers.ts";
@@ -43,12 +43,7 @@ function tlsOf(input: Section, { draft }: InputContext): Entry | undefined {
   if (!input.flag("tls")) return void input.leaveOut(draft, "tls is off", /^tls\./);
   const checksClients = input.flag("tls.verify_client_cert");
   const caFile = input.text("tls.ca_file");
-  return {
-    "cert-file": absolute(input.required("tls.crt_file")),
-    "key-file": absolute(input.required("tls.key_file")),
-    "require-client-cert": checksClients,
-    "ca-file": checksClients && caFile ? absolute(caFile) : undefined,
-  };
+  return serverTls(input.required("tls.crt_file"), input.required("tls.key_file"), checksClients, caFile);
 }
 
 function senderFilters(input: Section): Entry[] {

@@ -1,6 +1,6 @@
 import type { Block } from "../block.ts";
 import type { Draft, Entry } from "../draft.ts";
-import { absolute } from "../spelling.ts";
+import { absolute, serverTls } from "../spelling.ts";
 
 export const ALWAYS_VERIFIES = "logjet always verifies a certificate, so name a private CA in tls.ca-file";
 
@@ -21,10 +21,5 @@ export function serverTlsOf(source: Block, draft: Draft): Entry | undefined {
   ]);
   const checksClients = transport.flag("client_cert_auth");
   const caFile = transport.text("ca_path");
-  return {
-    "cert-file": absolute(transport.required("cert_path")),
-    "key-file": absolute(transport.required("private_key_path")),
-    "require-client-cert": checksClients,
-    "ca-file": checksClients && caFile ? absolute(caFile) : undefined,
-  };
+  return serverTls(transport.required("cert_path"), transport.required("private_key_path"), checksClients, caFile);
 }

@@ -66,11 +66,7 @@ export const hostMetrics = defineInput({
 });
 
 /** A group that fails costs only its own metrics. One that the kernel lacks is reported only if it was asked for. */
-export async function readGroups(
-  kernel: Kernel,
-  asked: Group[] | undefined,
-  { warnings }: InputHealth,
-): Promise<Metric[]> {
+async function readGroups(kernel: Kernel, asked: Group[] | undefined, { warnings }: InputHealth): Promise<Metric[]> {
   const all: Metric[] = [];
   for (const group of new Set(asked ?? GROUPS)) {
     try {

@@ -59,7 +59,7 @@ export const BROKER_RULES: Rule<BrokerOptions>[] = [
 ];
 
 /** The broker speaks only MQTT 3.1.1, which the next connection will use. */
-export class OlderVersion extends Error {}
+class OlderVersion extends Error {}
 
 export class Broker {
   readonly endpoint: Endpoint;

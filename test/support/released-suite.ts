@@ -1,7 +1,7 @@
 // Runs the end-to-end tests against a released executable.
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { describe, test } from "node:test";
 import { isNative } from "../../cross/architectures.ts";
 import { ROOT } from "./basics.ts";
@@ -12,21 +12,6 @@ const SUITE = join(ROOT, "test/end-to-end");
 
 /** These depend on the runtime too, and each release has its own. */
 const ALSO_RUN = ["../peers/tail-rotation.test.ts", "../faults/dead-link.test.ts", "../faults/spool-of-0.1.0.test.ts"];
-
-/** These are slow, and test logic that is the same on any runtime. The quick tests have run them already. */
-const NOT_RUN_AGAIN = [
-  "bridge-ledger",
-  "budget",
-  "change",
-  "floods",
-  "heartbeat",
-  "last-room",
-  "on-demand",
-  "order",
-  "restored-image",
-  "routes",
-  "verdict",
-];
 
 /** The tests that reach what differs between machines, by words of their names. The rest are too slow to emulate. */
 export const PORTABILITY_TESTS = {
@@ -45,7 +30,7 @@ export const PORTABILITY_TESTS = {
   "wire.test.ts": ["by default it takes wire records"],
 };
 
-/** Declares a test for each file: nearly the whole suite where the architecture is native, and `whenEmulated` elsewhere. */
+/** Declares a test for each file: the whole suite where the architecture is native, and `whenEmulated` elsewhere. */
 export function testEndToEnd(architecture, whenEmulated, { command = stage(architecture), form = "executable" } = {}) {
   const env = {
     LJD: command.join(" "),
@@ -54,7 +39,7 @@ export function testEndToEnd(architecture, whenEmulated, { command = stage(archi
     NODE_TEST_CONTEXT: undefined,
   };
   const everything = [...readdirSync(SUITE), ...ALSO_RUN]
-    .filter((file) => file.endsWith(".test.ts") && !NOT_RUN_AGAIN.includes(basename(file, ".test.ts")))
+    .filter((file) => file.endsWith(".test.ts"))
     .map((file) => [file, []]);
   describe(`the ${architecture.name} ${form}`, { concurrency: isNative(architecture) ? 2 : 1 }, () => {
     for (const [file, names] of isNative(architecture) ? everything : Object.entries(whenEmulated)) {

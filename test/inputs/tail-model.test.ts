@@ -1,192 +1,11 @@
 // The tailer on real files, with a model for the store, through seeded sequences of rotations, pauses and restarts.
 // Steps that do not wait happen between two of its looks.
-import assert from "node:assert/strict";
-import fs from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { InputHealth } from "../../src/ingest/input-health.ts";
-import { Tailer } from "../../src/inputs/tail/tailer.ts";
-import { TEXT_OPTIONS, TextReader } from "../../src/inputs/text/reader.ts";
-import { defaultsOf } from "../../src/options/schema.ts";
-import { section } from "../../src/options/section.ts";
-import { Checkpoints } from "../../src/store/state/checkpoints.ts";
-import { addon } from "../../src/system/addon.ts";
-import { nextTurn, Wakeup } from "../../src/system/waiting.ts";
-import { property, recordingLog, scratch, sleep, until } from "../support/basics.ts";
+import { property, sleep } from "../support/basics.ts";
+import { anyScheme, assertAccountedFor, assertComplete, Daemon, Log } from "../support/tail-model.ts";
 
-function zstd(bytes) {
-  const out = Buffer.alloc(bytes.length + 1024);
-  return out.subarray(0, addon().zstdCompress(bytes, out));
-}
-
-/** `age` is 0 for the newest rotation, and `serial` counts them all. */
-const NAMES = {
-  numbered: (age) => `app.log.${age + 1}`,
-  busybox: (age) => `app.log.${age}`,
-  inside: (age) => `app.${age + 1}.log`,
-  dateext: (_, serial) => `app.log-2025${String(101 + serial).padStart(4, "0")}`,
-  dated: (_, serial) => `app-2025-03-04T10-00-${String(serial).padStart(2, "0")}.log`,
-  olddir: (age) => `old/app.log.${age + 1}`,
-};
-const COMPRESSORS = { gz: gzipSync, zst: zstd };
-
-/** A log and its rotation. */
-class Log {
-  directory = scratch();
-  path = join(this.directory, "app.log");
-  written = [];
-  clockSeconds = 1_741_000_000;
-  #rotated = [];
-  #serial = 0;
-
-  constructor(scheme) {
-    this.scheme = scheme;
-    fs.mkdirSync(join(this.directory, "old"));
-    this.#create();
-  }
-
-  write(count) {
-    const lines = Array.from({ length: count }, (_, index) => `line ${this.written.length + index} of a log`);
-    this.written.push(...lines);
-    fs.appendFileSync(this.path, lines.map((line) => `${line}\n`).join(""));
-    this.#stamp(this.path);
-  }
-
-  rotate() {
-    const { copies, compress, delays, kept } = this.scheme;
-    for (const { path } of this.#rotated.splice(kept - 1)) fs.rmSync(path);
-    if (compress && delays && this.#rotated[0]) this.#compress(this.#rotated[0]);
-    for (const [age, file] of [...this.#rotated.entries()].reverse()) {
-      const path = this.#nameOf(age + 1, file.serial) + file.extension;
-      fs.renameSync(file.path, path);
-      file.path = path;
-    }
-    const newest = { serial: ++this.#serial, path: this.#nameOf(0, this.#serial), extension: "" };
-    this.#rotated.unshift(newest);
-    (copies ? fs.copyFileSync : fs.renameSync)(this.path, newest.path);
-    if (copies) this.#stamp(newest.path);
-    this.#create();
-    if (compress && !delays) this.#compress(newest);
-  }
-
-  #nameOf(age, serial) {
-    return join(this.directory, NAMES[this.scheme.names](age, serial));
-  }
-
-  #create() {
-    fs.writeFileSync(this.path, "");
-    this.#stamp(this.path);
-  }
-
-  #compress(file) {
-    const [plain, { mtime }] = [file.path, fs.statSync(file.path)];
-    file.extension = `.${this.scheme.compress}`;
-    file.path += file.extension;
-    fs.writeFileSync(file.path, COMPRESSORS[this.scheme.compress](fs.readFileSync(plain)));
-    fs.utimesSync(file.path, mtime, mtime);
-    fs.rmSync(plain);
-  }
-
-  #stamp(path) {
-    fs.utimesSync(path, ++this.clockSeconds, this.clockSeconds);
-  }
-}
-
-/** The tailer, and all that outlives one run of it. */
-class Daemon {
-  stored = [];
-  gaps = [];
-  #isFull = false;
-  #unstored = [];
-  /** It has given lines whose position is yet to follow. */
-  #isMidSlice = false;
-  #room = new Wakeup();
-  #saved = [];
-  #run;
-
-  constructor(pattern) {
-    this.pattern = pattern;
-  }
-
-  start() {
-    if (this.#run) return;
-    const [log, stop] = [recordingLog(), new AbortController()];
-    const [health, checkpoints] = [new InputHealth(log), new Checkpoints(undefined, undefined, log)];
-    for (const [key, value] of this.#saved) checkpoints.set(key, value);
-    const outlet = {
-      add: ({ message }) => {
-        this.#isMidSlice = true;
-        this.#enqueue(() => this.stored.push(message));
-      },
-      addProgress: (source, position) => {
-        this.#isMidSlice = false;
-        this.#enqueue(() => source.stored(position));
-      },
-      room: async () => {
-        while (this.#isFull && !stop.signal.aborted) await this.#room.wait(stop.signal);
-      },
-    };
-    const intake = { stages: [], clock: { wallMs: Date.now } };
-    const reader = new TextReader(defaultsOf(section(TEXT_OPTIONS)), { intake }, outlet);
-    const tailer = new Tailer(
-      { patterns: [this.pattern], exclude: [], firstOffset: () => 0 },
-      { reader, stop: stop.signal, checkpoints: () => checkpoints },
-      { intake: { account: { health, gap: (gap) => this.gaps.push(gap) } } },
-    );
-    this.#run = { stop, health, checkpoints, ended: tailer.run() };
-  }
-
-  /** Like a real store, it finishes after the call that gave it the work. */
-  #enqueue(store) {
-    if (this.#unstored.push(store) === 1) queueMicrotask(() => this.fill(this.#isFull));
-  }
-
-  fill(isFull) {
-    this.#isFull = isFull;
-    if (isFull) return;
-    for (const store of this.#unstored.splice(0)) store();
-    this.#room.wake();
-  }
-
-  /** This model learns a position only after a whole slice. To stop storing halfway would repeat the slice's first lines. */
-  async becomeFull() {
-    while (this.#isMidSlice) await nextTurn();
-    this.fill(true);
-  }
-
-  /** A kill keeps the checkpoints as they were at that moment. */
-  async stop(isKill) {
-    if (!this.#run) return;
-    // A kill in the middle of a slice rightly repeats its first lines, and these tests allow no repeat.
-    while (isKill && this.#isMidSlice) await nextTurn();
-    const { stop, checkpoints, ended } = this.#run;
-    const snapshot = () => JSON.parse(JSON.stringify(checkpoints.keys().map((key) => [key, checkpoints.get(key)])));
-    const atKill = snapshot();
-    stop.abort();
-    await ended;
-    [this.#saved, this.#unstored, this.#run] = [isKill ? atKill : snapshot(), [], undefined];
-  }
-
-  async catchUp() {
-    this.fill(false);
-    this.start();
-    await sleep(5);
-    await until(() => !this.#run.health.isBehind);
-    assert.deepEqual(this.#run.health.problems.texts, []);
-  }
-}
-
-const scheme = (kept) =>
-  fc.record({
-    names: fc.constantFrom(...Object.keys(NAMES)),
-    copies: fc.boolean(),
-    compress: fc.constantFrom(undefined, "gz", "zst"),
-    delays: fc.boolean(),
-    kept,
-    glob: fc.constantFrom("app.log", "app*"),
-  });
 const STEPS = "write write write burst rotate rotate rotate wait wait full room kill stop start start clock".split(" ");
 const steps = fc.array(fc.constantFrom(...STEPS), { minLength: 1, maxLength: 30, size: "max" });
 
@@ -218,23 +37,15 @@ async function play(scheme, steps) {
   } finally {
     await daemon.stop();
   }
-  return { written: log.written, stored: daemon.stored, gaps: daemon.gaps };
+  return [log, daemon];
 }
 
-const byNumber = (a, b) => a.split(" ")[1] - b.split(" ")[1];
-
 test("while rotation deletes nothing, every line arrives once, and there is no gap", () =>
-  property(40, scheme(fc.constant(100)), steps, async (scheme, steps) => {
-    const { written, stored, gaps } = await play(scheme, steps);
-    assert.deepEqual(gaps, []);
-    assert.equal(stored.length, written.length);
-    assert.deepEqual(stored.sort(byNumber), written);
-  }));
+  property(40, anyScheme(fc.constant(100)), steps, async (scheme, steps) =>
+    assertComplete(...(await play(scheme, steps))),
+  ));
 
 test("while rotation deletes old files, no line is repeated or cut, and none is missing without a gap", () =>
-  property(40, scheme(fc.integer({ min: 2, max: 3 })), steps, async (scheme, steps) => {
-    const { written, stored, gaps } = await play(scheme, steps);
-    const arrived = new Set(stored);
-    assert.equal(written.filter((line) => arrived.has(line)).length, stored.length);
-    assert.ok(stored.length === written.length || gaps.length > 0, `${written.length - stored.length} are missing`);
-  }));
+  property(40, anyScheme(fc.integer({ min: 2, max: 3 })), steps, async (scheme, steps) =>
+    assertAccountedFor(...(await play(scheme, steps))),
+  ));

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { addon } from "../../src/system/addon.ts";
-import { noise, numbered, scratch, sleep, until } from "../support/basics.ts";
+import { noise, numbered, scratch, until } from "../support/basics.ts";
 import { httpCollector } from "../support/collector.ts";
 import { inputWhen, tailRelay } from "../support/text-relay.ts";
 
@@ -158,15 +158,8 @@ async function stalled(t) {
 }
 
 test("copy-and-truncate rotations with a full store are read from the copies", async (t) => {
-  const { box, daemon, collector, written, log } = await stalled(t);
-  for (let round = 0; round < 3; round++) {
-    // A rotation that comes while the daemon is still looking into the one before can make it count a needless gap.
-    await sleep(1000);
-    daemon.child.kill("SIGSTOP");
-    logrotate(box.at(), "copytruncate", "compress", "delaycompress");
-    log(200);
-    daemon.child.kill("SIGCONT");
-  }
+  const { box, collector, written, log } = await stalled(t);
+  for (let round = 0; round < 3; round++) [logrotate(box.at(), "copytruncate", "compress", "delaycompress"), log(200)];
   assert.equal((await inputOf(box)).state, "behind");
   await collector.up();
   await collector.expect(written);

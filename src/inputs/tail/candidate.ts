@@ -33,13 +33,13 @@ export interface Candidate {
   content?: Content;
 }
 
-/** Undefined if the file has moved. */
+/** Undefined if the file has been moved or truncated since the survey. */
 export function candidateOf(file: FoundFile): Candidate | undefined {
   return withFile(file, (fd) => {
     const firstBytes = firstBytesOf(fd);
     const compression = compressionOf(firstBytes);
     const fingerprint = fingerprintAt(fd, compression ? file.size : endOfText(fd, file.size));
-    return { file, firstBytes, compression, fingerprint };
+    return fingerprint && { file, firstBytes, compression, fingerprint };
   });
 }
 

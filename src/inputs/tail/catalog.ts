@@ -3,7 +3,7 @@ import type { InputAccount } from "../../ingest/input-account.ts";
 import { unitBytesOf } from "../../protocols/lines.ts";
 import { monotonicMs } from "../../system/clock.ts";
 import { groupBy, removeFrom } from "../../system/lists.ts";
-import { sleep } from "../../system/waiting.ts";
+import { nextTurn, sleep } from "../../system/waiting.ts";
 import type { Candidate } from "./candidate.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { UnsettledCopies } from "./copies.ts";
@@ -12,7 +12,8 @@ import { CAUSES } from "./gaps.ts";
 import { Generation, type GenerationParts } from "./generation.ts";
 import { globMatcher } from "./globs.ts";
 import { Plan, type Role } from "./plan.ts";
-import { isSameLayout, type Survey, type Surveyor } from "./survey.ts";
+import { isOutdated } from "./recheck.ts";
+import type { Survey, Surveyor } from "./survey.ts";
 
 /** A file that is gone may turn up again, so some checkpoints are kept: this many, or as many as there have been files. */
 const LEAST_GONE_KEPT = 64;
@@ -20,11 +21,14 @@ const LEAST_GONE_KEPT = 64;
 /** After a start, a file whose disk is not mounted yet is not given up for this long. */
 const MOUNT_WAIT_MS = 60_000;
 
-/** Time for a rotation that is renaming its files one by one to fill a hole in their numbers. */
-const RENAMING_MS = 200;
+/** A hole in the numbers of a log's rotations is a gap only if no rotation has filled it after this long. */
+const HOLE_WAIT = { ms: 2000, everyMs: 50 };
 
-/** A survey is taken again if files moved meanwhile, but not for ever. */
-const MAX_SURVEYS = 4;
+/**
+ * An outdated plan is made again, but files that never hold still must be read too. After this many plans and this much
+ * time, the latest is carried out as it is, which may count a needless gap.
+ */
+const PATIENCE = { plans: 4, ms: 5000 };
 
 export interface CatalogParts extends GenerationParts {
   patterns: string[];
@@ -32,6 +36,8 @@ export interface CatalogParts extends GenerationParts {
   account: InputAccount;
   /** Where to start in a file that is there when a glob is first used. */
   firstOffset(candidate: Candidate): number;
+  /** Notes how far each open file reaches, and lets go of those that were truncated. */
+  observeOpenFiles(): void;
   stop: AbortSignal;
 }
 
@@ -50,6 +56,8 @@ export class Catalog {
   readonly #startedAt = monotonicMs();
   #mostFiles = LEAST_GONE_KEPT;
   #isFirstUpdate = true;
+  /** Every plan since this time has been outdated. */
+  #outdatedSince: number | undefined;
 
   constructor(parts: CatalogParts) {
     const { state, surveyor } = parts;
@@ -69,19 +77,20 @@ export class Catalog {
     const { state, stop } = this.#parts;
     const wasTailed = this.#isFirstUpdate ? globMatcher(state.earlierPatterns) : () => true;
     const knowsEveryRotation = state.knowsEveryRotation || !this.#isFirstUpdate;
-    for (let surveys = 1, survey = this.#survey(); ; surveys++) {
-      const { generations } = this;
+    for (let plans = 1; ; plans++) {
+      this.#parts.observeOpenFiles();
+      const [survey, { generations }] = [this.#survey(), this];
       const plan = await Plan.of({ survey, generations, copies: this.#copies, wasTailed, knowsEveryRotation, stop });
-      if (plan.brokenLogs.size > 0) await sleep(RENAMING_MS, stop);
+      const isSound = await this.#isSound(plan);
       // A stop cuts short the unpacking that the plan rests on.
       if (stop.aborted) return survey;
-      const hasNews = plan.added.length > 0 || plan.brokenLogs.size > 0 || plan.missing.some(({ isOpen }) => !isOpen);
-      const again = hasNews && surveys < MAX_SURVEYS ? this.#survey() : survey;
-      if (again === survey || isSameLayout(survey, again)) {
-        this.#carryOut(plan, survey, wasTailed);
+      const outdatedSince = this.#outdatedSince ?? monotonicMs();
+      this.#outdatedSince = isSound ? undefined : outdatedSince;
+      if (isSound || (plans >= PATIENCE.plans && monotonicMs() - outdatedSince >= PATIENCE.ms)) {
+        this.#carryOut(plan, wasTailed);
         return survey;
       }
-      survey = again;
+      await nextTurn();
     }
   }
 
@@ -99,6 +108,17 @@ export class Catalog {
     generation.skipRest();
   }
 
+  /** Whether the plan describes the disk as it is, and not a rotation that is half done. */
+  async #isSound(plan: Plan): Promise<boolean> {
+    const { stop } = this.#parts;
+    const until = monotonicMs() + (plan.hasHole ? HOLE_WAIT.ms : 0);
+    while (!isOutdated(plan, () => this.#survey())) {
+      if (stop.aborted || monotonicMs() >= until) return true;
+      await sleep(HOLE_WAIT.everyMs, stop);
+    }
+    return false;
+  }
+
   #survey(): Survey {
     const known = this.generations.filter(({ isGone }) => !isGone);
     return this.#parts.surveyor.survey(
@@ -110,8 +130,8 @@ export class Catalog {
     );
   }
 
-  #carryOut(plan: Plan, survey: Survey, wasTailed: (path: string) => boolean): void {
-    const { missing } = plan;
+  #carryOut(plan: Plan, wasTailed: (path: string) => boolean): void {
+    const { missing, survey } = plan;
     this.unreadable = new Map(survey.unreadable);
     for (const [{ matchedAs, location }, error] of plan.unreadable) this.unreadable.set(matchedAs ?? location, error);
     for (const each of plan.superseded) this.#forget(each);

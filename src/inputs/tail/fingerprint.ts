@@ -21,9 +21,12 @@ export const isSameSample = (a: Sample, b: Sample): boolean => a[0] === b[0] && 
 
 export const firstBytesOf = (fd: number): Buffer => bytesAt(fd, 0, SAMPLE_BYTES);
 
-export function fingerprintAt(fd: number, offset: number): Fingerprint {
+/** Undefined if the file ends sooner or is truncated meanwhile, since the samples could then be of two contents. */
+export function fingerprintAt(fd: number, offset: number): Fingerprint | undefined {
   const length = Math.min(offset, SAMPLE_BYTES);
-  return { offset, head: sampleOf(bytesAt(fd, 0, length)), tail: sampleOf(bytesAt(fd, offset - length, length)) };
+  const [head, tail] = [sampleOf(bytesAt(fd, 0, length)), sampleOf(bytesAt(fd, offset - length, length))];
+  const fingerprint = { offset, head, tail };
+  return head[0] === length && tail[0] === length && holds(fd, fingerprint) ? fingerprint : undefined;
 }
 
 /** From the bytes that were read at `position`, since by now the file may hold others. */

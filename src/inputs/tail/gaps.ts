@@ -1,5 +1,6 @@
 // The evidence that whole generations of a log came and went unseen.
 import { basename } from "node:path";
+import type { Checkpoint } from "./checkpoint.ts";
 import type { Generation } from "./generation.ts";
 import { readingsOf } from "./rotation-names.ts";
 import type { FoundFile } from "./survey.ts";
@@ -36,6 +37,17 @@ export function isDisconnected({ known, added }: LogHistory): boolean {
     file ? !isEstablished : !checkpoint.isRotated && checkpoint.fingerprint.offset === 0,
   );
   return !(isFirstRotation && added.length === 1);
+}
+
+/**
+ * The same where only empty rotations are left, which never become generations. The log's last file has gone although
+ * it was rotated, so those that came between may have gone too.
+ */
+export function isPushedOutByEmptyFiles({ known, rotations }: LogHistory): boolean {
+  const present = known.filter(([generation]) => !generation.isGone);
+  const wasOvertaken = ({ isRotated, fingerprint, modifiedMs }: Checkpoint): boolean =>
+    !isRotated && fingerprint.offset > 0 && rotations.some((file) => file.size === 0 && file.modifiedMs > modifiedMs);
+  return present.every(([, file]) => !file) && present.some(([{ checkpoint }]) => wasOvertaken(checkpoint));
 }
 
 /** Whether a number is absent from those that were given out since the last survey, as when `.1` and `.3` are new. */

@@ -196,8 +196,7 @@ export class Generation implements DescriptorHolder, ResumableSource {
     const end = size > before.offset ? endOfText(fd, size) : 0;
     const reached = end > before.offset ? fingerprintAt(fd, end) : before;
     if (!this.#confirm(fd, size, mtimeMs)) return false;
-    // A shorter sample means that the file was truncated while it was being taken.
-    if (reached === before || reached.tail[0] < Math.min(end, SAMPLE_BYTES)) return true;
+    if (!reached || reached === before) return true;
     this.#setFingerprint(reached);
     this.isDue = true;
     if (before.offset < SAMPLE_BYTES) this.save();
@@ -224,7 +223,8 @@ export class Generation implements DescriptorHolder, ResumableSource {
     const end = slice.position + slice.bytes.length;
     if (end > fingerprint.offset) this.#setFingerprint(extended(fingerprint, slice.bytes, slice.position));
     // The fingerprint covers NULs at the end, which a writer may yet overwrite.
-    else if (slice.isLast && end < fingerprint.offset) this.#setFingerprint(fingerprintAt(plain.fd, end));
+    else if (slice.isLast && end < fingerprint.offset)
+      this.#setFingerprint(fingerprintAt(plain.fd, end) ?? fingerprint);
     // If the file is taken away before the rest is read, the fingerprint must show that there was a rest.
     if (!slice.isLast && end >= fingerprint.offset && !this.observe()) return "displaced";
     this.endsInZeros = slice.isLast && size - end > 1;

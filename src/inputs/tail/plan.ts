@@ -6,7 +6,7 @@ import { type Candidate, candidateOf, canUnpack, contentOf } from "./candidate.t
 import type { UnsettledCopies } from "./copies.ts";
 import { withFile } from "./disk.ts";
 import { HeadIndex, holds } from "./fingerprint.ts";
-import { isDisconnected, type LogHistory, lacksANumber } from "./gaps.ts";
+import { isDisconnected, isPushedOutByEmptyFiles, type LogHistory, lacksANumber } from "./gaps.ts";
 import type { Generation } from "./generation.ts";
 import { Matcher } from "./matching.ts";
 import { withoutCompression } from "./rotation-names.ts";
@@ -28,6 +28,9 @@ export interface PlanParts {
 }
 
 export class Plan {
+  readonly survey: Survey;
+  /** The files that had to be looked into, with what they held. Undefined for one that had changed since the survey. */
+  readonly examined = new Map<FoundFile, Candidate | undefined>();
   /** Where each known generation is now. */
   readonly located = new Map<Generation, FoundFile>();
   /** Those of them that had to be recognized by their content. */
@@ -40,6 +43,8 @@ export class Plan {
   readonly unreadable = new Map<FoundFile, unknown>();
   /** The logs of which whole generations are missing. */
   readonly brokenLogs = new Set<string>();
+  /** Set if the numbers of some log's rotations have a hole, as they also do while they are renamed one by one. */
+  hasHole = false;
   readonly #parts: PlanParts;
   readonly #byLog: Map<string, Generation[]>;
   readonly #byLocation: Map<string, FoundFile>;
@@ -48,6 +53,7 @@ export class Plan {
 
   private constructor(parts: PlanParts) {
     const files = [...parts.survey.files.values()];
+    this.survey = parts.survey;
     this.#parts = parts;
     this.#byLog = groupBy(parts.generations, ({ checkpoint }) => checkpoint.path);
     this.#byLocation = new Map(files.map((file) => [file.location, file]));
@@ -76,7 +82,7 @@ export class Plan {
 
   /** Returns the other files. */
   #locateUnchanged(): FoundFile[] {
-    const others = new Map(this.#parts.survey.files);
+    const others = new Map(this.survey.files);
     for (const generation of this.#parts.generations) {
       const { inode } = generation.checkpoint;
       const file = generation.isGone ? undefined : others.get(inode);
@@ -155,7 +161,9 @@ export class Plan {
   #candidatesOf(files: FoundFile[]): Candidate[] {
     const candidates = files.flatMap((file) => {
       try {
-        return candidateOf(file) ?? [];
+        const candidate = candidateOf(file);
+        this.examined.set(file, candidate);
+        return candidate ?? [];
       } catch (error) {
         if (file.matchedAs || this.#isNewRotation(file)) this.unreadable.set(file, error);
         return [];
@@ -251,7 +259,10 @@ export class Plan {
         added: added.get(log) ?? [],
         rotations: rotations.get(log) ?? [],
       };
-      if (isDisconnected(history) || lacksANumber(history)) this.brokenLogs.add(log);
+      const hasHole = lacksANumber(history);
+      const isPushedOut = this.#byMatch.has(log) && isPushedOutByEmptyFiles(history);
+      if (hasHole || isPushedOut || isDisconnected(history)) this.brokenLogs.add(log);
+      this.hasHole ||= hasHole;
     }
   }
 }

@@ -34,14 +34,6 @@ export interface Survey {
   emptyPatterns: string[];
 }
 
-/** Whether two surveys found the same files under the same names. */
-export function isSameLayout({ files }: Survey, { files: others }: Survey): boolean {
-  return (
-    files.size === others.size &&
-    [...files.values()].every(({ inode, location }) => others.get(inode)?.location === location)
-  );
-}
-
 export class Surveyor {
   readonly #patterns: [pattern: string, Step[]][];
   readonly #isMatched: (path: string) => boolean;

@@ -101,6 +101,7 @@ export class Tailer {
       reader: reading.reader,
       stop: reading.stop,
       changed: (generation) => this.#noteChange(generation),
+      observeOpenFiles: () => this.#observeOpenFiles(),
       truncated: () => this.#trickles.forbid(),
       background: (work) => this.#runInBackground(work),
     });
@@ -200,6 +201,14 @@ export class Tailer {
     }
   }
 
+  #observeOpenFiles(): void {
+    for (const each of this.#catalog.generations) {
+      // A file that is truncated while reading is paused may have taken lines with it.
+      each.mayHaveGrown ||= this.#isStalled;
+      if (each.isOpen) this.#observe(each);
+    }
+  }
+
   /** False if the file is displaced. */
   #observe(generation: Generation): boolean {
     try {
@@ -278,11 +287,6 @@ export class Tailer {
     clearTimeout(this.#nextLook?.timer);
     [this.#nextLook, this.#isLookDue] = [undefined, false];
     this.#trickles.release();
-    for (const each of this.#catalog.generations) {
-      // A file that is truncated while reading is paused may have taken lines with it.
-      each.mayHaveGrown ||= this.#isStalled;
-      if (each.isOpen) this.#observe(each);
-    }
     const survey = await this.#catalog.update();
     if (this.#stop.aborted) return;
     this.#fifos.follow(survey.fifos);

@@ -1,8 +1,10 @@
 // What moves to a new spool besides the records: the inputs' checkpoints and counts, and the boots and losses.
 import { dirname } from "node:path";
 import type { InputCounts, Ledger } from "../ledger/ledger.ts";
+import { timestampOf } from "../ledger/recency.ts";
 import { type SpoolLocation, sidecarPath } from "../store/spool/spool.ts";
 import { checkpointedInputs, checkpointsPath } from "../store/state/checkpoints.ts";
+import { systemClock } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";
 import { replaceAtomically } from "../system/files.ts";
 import type { Log } from "../system/log.ts";
@@ -61,6 +63,10 @@ export function carryUnreported(from: Site, to: Site): void {
   for (const [name, counts] of from.store.ledger.inputs) {
     if (counts.storedUntilMs !== undefined) ledger.countsOf(name).storedUntilMs ??= counts.storedUntilMs;
     counts.storedUntilMs = undefined;
+  }
+  for (const gap of from.untold.splice(0)) {
+    ledger.countSpoolGap(gap, timestampOf(systemClock()));
+    to.untold.push(gap);
   }
   carryHistory(to, to, from);
   from.store.ledger.changed();

@@ -156,6 +156,7 @@ export class Home implements Storage {
   async start(): Promise<void> {
     const { problem, notDurable } = faultsOf(this.#site.directory.medium(), this.#path);
     for (const fault of [problem, notDurable]) if (fault) this.#parts.log.warn(fault);
+    for (const gap of this.#site.untold.splice(0)) this.announce(gap);
     await this.store.start();
     this.#watch();
     await this.#former.moveInto(this.#site, MOVE_MS);

@@ -1,5 +1,6 @@
 import { totalLost } from "../ledger/delivery-counts.ts";
 import type { InputCounts } from "../ledger/ledger.ts";
+import { describeAmount, type Loss } from "../ledger/loss.ts";
 import { Readers } from "../readers/readers.ts";
 import { FileStore } from "../store/spool/file-store.ts";
 import type { FileStoreOptions } from "../store/spool/parts.ts";
@@ -30,6 +31,8 @@ export class Site {
   inputCountsAtStart = new Map<string, InputCounts>();
   /** The items that each reader had lost before this process opened the spool. */
   lossesAtStart = new Map<string, number>();
+  /** Gaps that start-up has counted. They wait here until the configured readers are there to be told. */
+  untold: Loss[] = [];
   #users = 1;
 
   /** The site owns `directory` from now on, and closes it if opening fails. */
@@ -39,6 +42,8 @@ export class Site {
       lock(directory, parts.options);
       site.store = await FileStore.open(site.files, parts.options, parts.log);
       site.readers = new Readers(site.store, parts.log);
+      site.untold = site.store.takeUntold();
+      for (const gap of site.untold) parts.log.warn(`lost ${describeAmount(gap)}: ${gap.why}`);
       site.rememberInputCounts();
       site.rememberLosses();
       return site;

@@ -3,6 +3,9 @@ import { addIncident, type Incident } from "./incidents.ts";
 import type { Loss } from "./loss.ts";
 import type { Timestamp } from "./recency.ts";
 
+/** The gaps in the spool itself are shown as those of an input of this name, which no real one can have. */
+const SPOOL = "_spool";
+
 /** One input's counts of items, since the spool was made. */
 export interface InputCounts {
   accepted: number;
@@ -61,6 +64,14 @@ export class Ledger {
   /** Remembers when it happened. An incident that only grows waits for the next save, so a long one adds no writes. */
   noteLoss(loss: Loss, now: Timestamp, reader?: string): void {
     if (addIncident(this.incidents, loss, now, reader)) this.changed();
+  }
+
+  /** Counts a gap that cannot be traced to an input. */
+  countSpoolGap(gap: Loss, now: Timestamp): void {
+    const counts = this.countsOf(SPOOL);
+    counts.gaps = { ...counts.gaps, [gap.why]: (counts.gaps?.[gap.why] ?? 0) + 1 };
+    counts.lastGapAt = now;
+    this.changed();
   }
 
   countAccepted(records: readonly { items: number; arrival?: { input: string; wallMs: number } }[]): void {

@@ -24,7 +24,7 @@ export function snapshotOf(files: Files, options: SpoolLocation & SpaceLimits, l
     stream,
     head: found.head,
     readers,
-    ledger: new LedgerFile(spool, found.head, log).ledger,
+    ledger: new LedgerFile(found, log).ledger,
     usage: (): Usage => ({
       bytes: space.bytes,
       room: space.roomWithout(0),

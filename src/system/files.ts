@@ -7,6 +7,8 @@ import { codeOf } from "./errors.ts";
 
 export interface ReadableFile {
   readonly inode: number;
+  /** Some of the zeros that it has given stand for pages that the disk cannot read. */
+  hasLostPages?: boolean;
   /** Fills `into`. Bytes that are cut off come as zeros. It throws if any cannot be read. */
   read(into: Buffer, position: number): void;
   close(): void;

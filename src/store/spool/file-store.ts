@@ -1,5 +1,6 @@
 import type { Saver } from "../../ledger/account.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
+import type { Loss } from "../../ledger/loss.ts";
 import { RateGauge } from "../../ledger/rate-gauge.ts";
 import { type Files, writeSynced } from "../../system/files.ts";
 import type { Log } from "../../system/log.ts";
@@ -102,7 +103,7 @@ export class FileStore extends SpoolStream implements Store {
     this.served.changed = () => void this.#writing.run(() => this.#saveHead()).catch(() => {});
     this.served.noteSkipped(found.lastUsed, head.last);
     this.found = { ...found, newest: undefined };
-    this.#ledger = new LedgerFile(spool, head, log);
+    this.#ledger = new LedgerFile(found, log);
     this.ledger.changed = () => this.#saveLedgerSoon();
     this.#space = new Space(spool, options, () => this.holders.all.length);
     const parts: SpoolParts = {
@@ -177,6 +178,11 @@ export class FileStore extends SpoolStream implements Store {
     Object.assign(this.#options, options);
     this.#retention.schedule();
     this.#getUnderCap();
+  }
+
+  /** The gaps that start-up has counted, of which no destination has been told. It gives each only once. */
+  takeUntold(): Loss[] {
+    return this.#ledger.untold.splice(0);
   }
 
   async start(): Promise<void> {

@@ -71,15 +71,24 @@ export class ReadRetries {
       const allZeros = (error: unknown): ReadableFile => {
         // The spool then leaves the file alone, so that a user who may read it still can.
         if (codeOf(error) === "EACCES") throw error;
-        return { inode: stat(path)?.inode ?? 0, read: (into) => into.fill(0), close() {} };
+        return { inode: stat(path)?.inode ?? 0, hasLostPages: true, read: (into) => into.fill(0), close() {} };
       };
       const file = attempt("open", path, () => files.openToRead(path), allZeros);
       const key = keyOf(path, "read");
       const read = (into: Buffer, start: number): void => {
-        const salvaged = (): void => salvage(file, into, start);
+        const salvaged = (): void => {
+          retrying.hasLostPages = true;
+          salvage(file, into, start);
+        };
         this.#attempt({ key, path, start, end: start + into.length }, () => file.read(into, start), salvaged);
       };
-      return { inode: file.inode, read, close: () => file.close() };
+      const retrying: ReadableFile = {
+        inode: file.inode,
+        hasLostPages: file.hasLostPages,
+        read,
+        close: () => file.close(),
+      };
+      return retrying;
     };
     return { ...files, stat, readWhole, openToRead };
   }

@@ -1,8 +1,9 @@
 import { type BySignal, bySignal, SIGNALS } from "../../otlp/signal.ts";
 import { randomU64 } from "../../system/random.ts";
-import { totalsAfter } from "../format/block-extension.ts";
+import { type Extension, totalsAfter } from "../format/block-extension.ts";
 import { Head } from "../head.ts";
 import { earlierOf, laterOf, type Sequence } from "../record.ts";
+import { savedEndOf } from "../state/ledger-file.ts";
 import { findPositions, type PositionFile } from "../state/position-file.ts";
 import { readDecimal, StreamState } from "../state/stream-state.ts";
 import type { Segment, Tail } from "./segment.ts";
@@ -20,6 +21,8 @@ export interface Recovered {
   lastUsed: Sequence;
   /** The newest segment that holds a record. */
   newest: { segment: Segment; tail: Tail } | undefined;
+  /** Set if the stream ends in a ruined block of this segment, and nothing says how many items that held. */
+  uncountedIn: Segment | undefined;
 }
 
 /** Finds where the stream ends, from whatever a power cut left. It reads the end of one segment, and writes nothing. */
@@ -34,13 +37,13 @@ export function recover(spool: Spool): Recovered {
 
   let newest: Recovered["newest"];
   let damaged = false;
-  let hasLostRecords = false;
+  /** The blocks after the last intact one that were whole once, oldest first. */
+  let ruined: { segment: Segment; offset: number; extension?: Extension }[] = [];
   for (const segment of [...spool.segments].reverse()) {
     const tail = segment.tail();
     if (tail.damage) spool.reportDamage(segment, tail.damage);
-    if (tail.damage?.extension) raiseTotals(totalsAfter(tail.damage.extension));
     damaged ||= tail.damage !== undefined;
-    hasLostRecords ||= tail.damage?.torn === false;
+    ruined = [...segment.ruinedBlocksIn(tail).map((block) => ({ ...block, segment })), ...ruined];
     if (!tail.last) continue;
     newest = { segment, tail };
     break;
@@ -51,8 +54,15 @@ export function recover(spool: Spool): Recovered {
   stream.spoolId ??= lastBlock?.extension?.spoolId ?? Number(randomU64() % SPOOL_IDS);
   spool.id = stream.spoolId;
 
-  if (lastBlock?.extension) raiseTotals(totalsAfter(lastBlock.extension));
+  for (const block of [lastBlock, ...ruined]) if (block?.extension) raiseTotals(totalsAfter(block.extension));
   if (reservation) raiseTotals(reservation.totals);
+  const counted = reservation && savedEndOf(spool, reservation);
+  if (counted?.totals) raiseTotals(counted.totals);
+  // A header states the running counts before its block, so only the last ruined block can leave them unknown.
+  const lastRuined = ruined.at(-1);
+  const isKnown = !lastRuined || lastRuined.extension || counted?.covers(lastRuined.segment, lastRuined.offset);
+  const uncountedIn = isKnown ? undefined : lastRuined.segment;
+
   let lastConfirmed = readDecimal(spool, "state") ?? 0n;
   for (const { marks, bands = [] } of positions.flatMap(({ saved }) => saved ?? [])) {
     const furthest = bySignal((signal) => {
@@ -65,7 +75,7 @@ export function recover(spool: Spool): Recovered {
     for (const { total = 0 } of bands) raiseTotals({ ...head.totals, logs: total });
   }
   head.last = [lastStored, reservation?.last ?? 0n, lastConfirmed].reduce(laterOf);
-  const lastUsed = hasLostRecords ? head.last : lastStored || lastConfirmed;
+  const lastUsed = ruined.length > 0 ? head.last : lastStored || lastConfirmed;
 
   // Another program does not update our reservation, so once it has written here, the reservation cannot be trusted.
   const anotherWrote = lastBlock !== undefined && !lastBlock.extension;
@@ -74,5 +84,5 @@ export function recover(spool: Spool): Recovered {
   // Without a reservation, the sequence of a lost record could be used again, so a new stream begins.
   if (!reservation && (damaged || !anotherWrote)) stream.id = randomU64();
   stream.reservation = trusted;
-  return { spool, stream, head, positions, newest, lastUsed };
+  return { spool, stream, head, positions, newest, lastUsed, uncountedIn };
 }

@@ -11,6 +11,7 @@ import {
   readHeader,
   severityOf,
 } from "../format/block-reader.ts";
+import { wasWrittenInFull } from "../format/torn-write.ts";
 import type { Arrival, Sequence, StoredRecord } from "../record.ts";
 import type { Allocate } from "../store.ts";
 
@@ -176,6 +177,20 @@ export class Segment {
       if (last) return this.#tailByFullScan();
       if (from === 0) return { last: undefined, damage };
     }
+  }
+
+  /** The blocks after the last intact one that may have been acknowledged. What a power cut tore is left out. */
+  ruinedBlocksIn({ last }: Tail): Pick<Damage, "offset" | "extension">[] {
+    const ruined: Pick<Damage, "offset" | "extension">[] = [];
+    let end = last?.end ?? 0;
+    for (const found of this.contents(undefined, end)) {
+      if (found.kind === "damage" && wasWrittenInFull(this.#access.open(this), this.size, found, end))
+        ruined.push(found);
+      end = found.end;
+    }
+    // Pages that cannot be read come as zeros, which pass for padding.
+    if (end < this.size && this.#access.open(this).hasLostPages) ruined.push({ offset: end });
+    return ruined;
   }
 
   /** Whether the file is named like our segments but holds none of our blocks. Such a file is never deleted. */

@@ -1,10 +1,17 @@
+import { basename } from "node:path";
 import { Ledger, type LedgerEntries } from "../../ledger/ledger.ts";
+import type { Loss } from "../../ledger/loss.ts";
+import { timestampOf } from "../../ledger/recency.ts";
+import type { BySignal } from "../../otlp/signal.ts";
+import { systemClock } from "../../system/clock.ts";
 import { codeOf } from "../../system/errors.ts";
 import type { Log } from "../../system/log.ts";
 import type { Head } from "../head.ts";
 import { laterOf, type Sequence } from "../record.ts";
+import type { Segment } from "../spool/segment.ts";
 import type { Spool } from "../spool/spool.ts";
 import { SlotFile } from "./slot-file.ts";
+import type { Reservation } from "./stream-state.ts";
 
 /** Start-up recounts at most this much, so that its time does not grow with the backlog even if the file is ruined. */
 const MAX_RECOUNTED_BYTES = 16 * 1024 * 1024;
@@ -12,21 +19,49 @@ const MAX_RECOUNTED_BYTES = 16 * 1024 * 1024;
 /** The history of boots and losses may take the ledger to two pages, and no further. */
 const MAX_BYTES_WITH_HISTORY = 8000;
 
+const RUINED_END = "the last block that was stored before a crash is damaged";
+
 interface Saved extends LedgerEntries {
   /**
    * The inputs' `accepted` counts include the records up to here. Later ones are recounted from the blocks' headers.
    */
   through: string;
   evictedThrough: string;
+  /** Where the spool ended at the save, and its running counts there. Earlier releases left it out. */
+  end?: { spool?: number; segment: number; offset: number; totals: BySignal<number> };
+}
+
+/** What the saved ledger knows of the end of the stream. */
+export interface SavedEnd {
+  totals: BySignal<number> | undefined;
+  /** Whether the items of a block at this place are accounted for: in the running counts, or as a gap. */
+  covers(segment: Segment, offset: number): boolean;
+}
+
+/** Undefined if there is no ledger, or it was left by another spool. */
+export function savedEndOf(spool: Spool, reservation: Reservation): SavedEnd | undefined {
+  const { through, end } = loadIfReadable(spool) ?? {};
+  if (through === undefined || BigInt(through) > reservation.last || (end && end.spool !== spool.id)) return undefined;
+  const isNothingWrittenSince = BigInt(through) === reservation.last;
+  return {
+    totals: end?.totals,
+    covers: ({ number }, offset) =>
+      isNothingWrittenSince ||
+      (end !== undefined && (number === end.segment ? offset < end.offset : number < end.segment)),
+  };
+}
+
+function loadIfReadable(spool: Spool): Saved | undefined {
+  try {
+    return new SlotFile<Saved>(spool.files, spool.sidecar("ledger")).load();
+  } catch {
+    return undefined;
+  }
 }
 
 /** A ledger that cannot be read is taken for empty, so that the records still can be. */
 export function savedLedgerOf(spool: Spool): Ledger {
-  try {
-    return new Ledger(new SlotFile<Saved>(spool.files, spool.sidecar("ledger")).load());
-  } catch {
-    return new Ledger();
-  }
+  return new Ledger(loadIfReadable(spool));
 }
 
 export function savedBootsOf(spool: Spool): LedgerEntries["boots"] {
@@ -50,15 +85,19 @@ function cutToFit(saved: Saved, maxBytes: number): Saved {
 export class LedgerFile {
   readonly ledger: Ledger;
   isUnsaved = true;
+  /** The gap that start-up has counted at the end of the spool, until someone takes it to tell the destinations. */
+  readonly untold: Loss[] = [];
   readonly #file: SlotFile<Saved>;
+  readonly #spool: Spool;
   readonly #head: Head;
   #savedText: string;
 
-  constructor(spool: Spool, head: Head, log: Log) {
+  constructor({ spool, head, uncountedIn }: { spool: Spool; head: Head; uncountedIn?: Segment }, log: Log) {
+    this.#spool = spool;
     this.#file = new SlotFile(spool.files, spool.sidecar("ledger"));
     this.#head = head;
     const found = this.#file.load();
-    this.#savedText = JSON.stringify(found ?? null);
+    this.#savedText = JSON.stringify({ ...found, end: undefined });
     // A ledger that is ahead of the stream was left by an earlier spool, so it is ignored.
     const saved =
       found && BigInt(found.through) <= head.last && new Ledger(found).accepted <= head.items ? found : undefined;
@@ -67,6 +106,13 @@ export class LedgerFile {
     this.ledger = new Ledger(saved ?? { inputs: [], boots: found?.boots ?? [], incidents: found?.incidents });
     head.evictedThrough = laterOf(head.evictedThrough, BigInt(saved?.evictedThrough ?? 0));
     this.#countAfter(BigInt(saved?.through ?? 0), spool);
+    if (!uncountedIn) return;
+    // The count is saved in one piece with the `end` that covers the block, so the gap is counted exactly once.
+    const gap = { noun: "record", why: RUINED_END, items: 1, gap: { source: basename(uncountedIn.path), bytes: 0 } };
+    const now = timestampOf(systemClock());
+    this.ledger.countSpoolGap(gap, now);
+    this.ledger.noteLoss(gap, now);
+    this.untold.push(gap);
   }
 
   /** If someone else has deleted or replaced the file, the next save writes it anew. Returns whether they have. */
@@ -85,12 +131,18 @@ export class LedgerFile {
     this.ledger.stamp();
     const text = JSON.stringify(this.#present());
     try {
-      await this.#write(JSON.parse(text));
+      await this.#write({ ...JSON.parse(text), end: this.#end() });
       this.#savedText = text;
     } catch (error) {
       this.isUnsaved = true;
       throw error;
     }
+  }
+
+  /** It goes along with every save, but a change in it alone is not worth one. */
+  #end(): Saved["end"] {
+    const { number = -1, size = 0 } = this.#spool.segments.at(-1) ?? {};
+    return { spool: this.#spool.id, segment: number, offset: size, totals: { ...this.#head.totals } };
   }
 
   #present(): Saved {

@@ -65,6 +65,9 @@ export function describeSink(sink: SinkStatus): string[] {
     ...Object.entries(lostBy).map(
       ([reason, items]) => `  lost ${grouped(items)}: ${LOSS_REASONS[reason as LossReason]}`,
     ),
+    ...(sink.contextGaps
+      ? [`  ${counted(sink.contextGaps, "gap")}: the full spool dropped lines just before an error`]
+      : []),
     ...Object.entries(budget).map(
       ([quota, { spent, limit }]) => `  ${quota} quota: ${formatSize(spent)} of ${formatSize(limit)} sent`,
     ),

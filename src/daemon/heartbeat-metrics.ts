@@ -4,10 +4,11 @@ import { hostname } from "node:os";
 import manifest from "../../package.json" with { type: "json" };
 import type { Config } from "../config/config.ts";
 import type { HeartbeatMaker } from "../delivery/heartbeat.ts";
+import { totalLost } from "../ledger/delivery-counts.ts";
 import { encodeMetrics, type Metric, type NumberPoint } from "../otlp/encode-metrics.ts";
 import { fullnessOf, type Usage } from "../store/store.ts";
 import { type Clock, monotonicMs, nanosecondsOf } from "../system/clock.ts";
-import type { SinkStatus, Status } from "./status.ts";
+import { countersOf, type SinkStatus, type Status } from "./status.ts";
 
 export interface Vitals {
   status: Status;
@@ -110,8 +111,8 @@ function sinkMetrics({ status: { sinks }, agesMs }: Vitals, timeMs: number): Met
     gauge("sink.state", "", ...states),
     gauge("sink.pending", "", ...each(({ pending }) => pending)),
     gauge("sink.age", "s", ...ages),
-    counter("sink.lost", ...each(({ lost }) => lost)),
-    counter("sink.quarantined", ...each(({ quarantined }) => quarantined)),
+    counter("sink.lost", ...each((sink) => totalLost(countersOf(sink)))),
+    counter("sink.quarantined", ...each((sink) => countersOf(sink).quarantined)),
     gauge("sink.quota", "1", ...quotas),
   ];
 }

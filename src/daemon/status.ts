@@ -42,7 +42,13 @@ export interface SinkStatus extends Omit<DeliveryCounts, "lost"> {
   pending: number;
   lost: number;
   lostBy: DeliveryCounts["lost"];
-  inLastDay: { lost: boolean; quarantined: boolean };
+  /** How many times an error went out without context that a full spool may have dropped. Absent if none did. */
+  contextGaps?: number;
+  /** What was once in the counts and has been taken out, such as skipped records that were sent after all. */
+  takenBack?: DeliveryCounts;
+  /** Set while the quota holds back what `ljd send` asked for, and nothing else. */
+  onlyRequestsWait?: true;
+  inLastDay: { lost: boolean; quarantined: boolean; gaps: boolean };
   budget?: Budget["usage"];
   /** Why its last heartbeat was not taken. */
   heartbeatError?: string;
@@ -163,7 +169,10 @@ function storeStatus(
   const configured = sinks.filter(({ state }) => state !== "not-configured");
   const isPilingUp =
     configured.length === 0 ||
-    configured.some(({ state, pending }) => pending > 0 && (state !== "ok" || bytes - history > room / 10));
+    configured.some(
+      ({ state, pending, onlyRequestsWait }) =>
+        pending > 0 && ((state !== "ok" && !onlyRequestsWait) || bytes - history > room / 10),
+    );
   return {
     kind,
     directory: resolve(file.directory),
@@ -215,6 +224,13 @@ function firstFew(texts: string[]): string[] {
   return texts.length > 4 ? [...texts.slice(0, 3), `and ${texts.length - 3} more; see the log`] : texts;
 }
 
+/** A sink's counts as a metric has them: nothing is ever taken out of them. */
+export function countersOf({ delivered, skipped, quarantined, lostBy, takenBack }: SinkStatus): DeliveryCounts {
+  const counters = { delivered, skipped, quarantined, lost: { ...lostBy } };
+  if (takenBack) addCounts(counters, takenBack);
+  return counters;
+}
+
 function sinkStatus(name: string, backlog: Backlog, isConfigured: boolean, live?: Live): SinkStatus {
   const { entries } = backlog.account;
   const counts = backlog.unbooked?.() ?? emptyCounts();
@@ -234,7 +250,14 @@ function sinkStatus(name: string, backlog: Backlog, isConfigured: boolean, live?
     quarantined: counts.quarantined,
     lost: totalLost(counts),
     lostBy: counts.lost,
-    inLastDay: { lost: isInLastDay(entries.lastLossAt), quarantined: isInLastDay(entries.lastQuarantinedAt) },
+    contextGaps: entries.contextGaps,
+    takenBack: structuredClone(entries.takenBack),
+    onlyRequestsWait: route?.isQuotaHoldingOnlyRequests || undefined,
+    inLastDay: {
+      lost: isInLastDay(entries.lastLossAt),
+      quarantined: isInLastDay(entries.lastQuarantinedAt),
+      gaps: isInLastDay(entries.lastGapAt),
+    },
     budget: route?.budget?.usage,
     heartbeatError: route?.heartbeats.find(({ problem }) => problem)?.problem,
     requests: requests.length > 0 ? requests.map((request) => sendStatusOf(name, request)) : undefined,

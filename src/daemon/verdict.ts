@@ -41,7 +41,8 @@ export function describeTrial({ secondsLeft, waitingFor }: TrialStatus): string 
 
 function obstacleIn({ running, inputs, sinks, store }: Status): string | undefined {
   const configured = sinks.filter(({ state }) => state !== "not-configured");
-  const waiting = configured.filter((sink) => sink.state !== "ok" && (sink.pending > 0 || hasPendingRequest(sink)));
+  const held = configured.filter(({ state, onlyRequestsWait }) => state !== "ok" && !onlyRequestsWait);
+  const waiting = held.filter((sink) => sink.pending > 0 || hasPendingRequest(sink));
   // A hold on purpose is no fault until it is about to cost records.
   const stuck =
     store.lastError || store.fullness >= NEARLY_FULL ? waiting : waiting.filter((sink) => !isHeldOnPurpose(sink));
@@ -65,6 +66,8 @@ function backlogIn({ inputs, sinks, store }: Status): string | undefined {
   const onPurpose = held.filter(isHeldOnPurpose);
   if (onPurpose.length > 0) return `Records are held on purpose for ${namesOf(onPurpose)}; ${grouped(waiting)} to go.`;
   if (waiting > 0) return `Records are getting out; ${grouped(waiting)} to go.`;
+  const overQuota = asked.filter(({ onlyRequestsWait }) => onlyRequestsWait);
+  if (overQuota.length > 0) return `What was asked for waits for the quota of ${namesOf(overQuota)}.`;
   if (asked.length > 0) return `What was asked for is still to be sent to ${namesOf(asked)}.`;
   if (behind.length > 0) return `Records are getting out; more are on their way from ${namesOf(behind)}.`;
   if (held.length > 0) return `Records are getting out, and are also held for ${namesOf(held)}.`;
@@ -74,7 +77,7 @@ function backlogIn({ inputs, sinks, store }: Status): string | undefined {
 function lastDayOf({ inputs, sinks }: Status): string {
   const events = {
     "lost records": [...inputs, ...sinks].filter(({ inLastDay }) => inLastDay.lost),
-    "had a gap": inputs.filter(({ inLastDay }) => inLastDay.gaps),
+    "had a gap": [...inputs, ...sinks].filter(({ inLastDay }) => inLastDay.gaps),
     "quarantined records": sinks.filter(({ inLastDay }) => inLastDay.quarantined),
   };
   return Object.entries(events)
@@ -85,6 +88,7 @@ function lastDayOf({ inputs, sinks }: Status): string {
 
 function allClear({ inputs, sinks }: Status): string {
   const missedEarlier =
-    inputs.some(({ lost, gaps }) => lost + gaps > 0) || sinks.some(({ lost, quarantined }) => lost + quarantined > 0);
+    inputs.some(({ lost, gaps }) => lost + gaps > 0) ||
+    sinks.some(({ lost, quarantined, contextGaps = 0 }) => lost + quarantined + contextGaps > 0);
   return missedEarlier ? "Everything has got out in the last day." : "Everything has got out.";
 }

@@ -43,6 +43,12 @@ export class Precedence {
   /** Call when a leader has moved on. */
   readonly noteProgress = (): void => this.#changed.wake();
 
+  /** Whether the lanes behind this one have anything of its to wait for. */
+  isAwaited(rank: Rank): boolean {
+    const lead = this.#leaders.get(rank)?.lead;
+    return lead !== undefined && lead.confirmedThrough() < lead.newest();
+  }
+
   noteStanding(rank: Rank, standing: Standing): void {
     const leader = this.#leaders.get(rank);
     if (!leader || leader.standing === standing) return;

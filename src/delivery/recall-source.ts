@@ -8,9 +8,10 @@ import { awaitingContext, noteContextDone, type Stretch } from "../readers/conte
 import type { Reader } from "../readers/reader.ts";
 import { earlierOf, laterOf, payloadBytes, type Sequence, type StoredRecord } from "../store/record.ts";
 import type { RecordStream } from "../store/store.ts";
+import { millisecondsOf } from "../system/clock.ts";
 import type { Log } from "../system/log.ts";
 import { counted } from "../system/text.ts";
-import { ContextFinder, type RecallParts } from "./context-finder.ts";
+import { ContextFinder, type Lines, type RecallParts } from "./context-finder.ts";
 import { idOf, type Part, partOf } from "./items.ts";
 import { SentContext } from "./sent-context.ts";
 import type { Source, TakeLimits } from "./source.ts";
@@ -71,9 +72,16 @@ export class RecallSource implements Source {
   }
 
   async take({ maxBytes }: TakeLimits, stop: AbortSignal): Promise<StoredRecord[]> {
-    const { context, requests = [] } = this.#recalls ?? {};
+    const { context, requests = [], bookmark } = this.#recalls ?? {};
+    const request = requests.find(({ state }) => state === "pending");
+    // There is one bookmark, and it is a request's unless context is partly sent. That record is finished first, since
+    // context would replace the bookmark, and could change which of the record's lines the request selects.
+    if (request && bookmark && !context?.partly) {
+      this.#serving = request;
+      return this.#takeRequested(request, 0);
+    }
     const stretch = context && awaitingContext(context, this.#reader.stretchesWithErrorsSent);
-    this.#serving = stretch ? undefined : requests.find(({ state }) => state === "pending");
+    this.#serving = stretch ? undefined : request;
     if (stretch) return this.#takeContext(context, stretch, maxBytes);
     if (this.#serving) return this.#takeRequested(this.#serving, maxBytes);
     await this.#reader.account.recallWakeup.wait(stop);
@@ -99,8 +107,10 @@ export class RecallSource implements Source {
     if (this.#serving) this.#serving.delivered += fate.delivered;
     // The items move out of `skipped`. If the sink has yet to pass them over, that count is negative until it does.
     // If there are too few to move, they were recalled before by a request that is forgotten, and are counted already.
-    if (account.entries.tally.skipped + this.#reader.pending("logs") >= items)
-      account.add({ ...fate, skipped: fate.skipped - items });
+    if (account.entries.tally.skipped + this.#reader.pending("logs") >= items) {
+      account.takeBackSkipped(items - fate.skipped);
+      account.add({ ...fate, skipped: 0 });
+    }
   }
 
   async peek(): Promise<StoredRecord[]> {
@@ -113,21 +123,29 @@ export class RecallSource implements Source {
     const { stream, errorSeverity } = this.#parts;
     const mayHoldErrors = stream.head.mayHaveSevereAfter(after, errorSeverity);
     let count = 0;
+    // Gaps are counted together with the progress past their errors, so that no restart counts one twice.
+    const incomplete: bigint[] = [];
     for await (const record of logsBetween(stream, after, mayHoldErrors ? through : after)) {
-      const parts = await this.#unsentContextOf(record, progress, maxBytes);
+      const context = await this.#finder?.contextOf(record);
+      const parts = context ? await this.#unsentPartsOf(context.lines, record, progress, maxBytes) : [];
+      if (parts.length === 0 && context?.mayBeIncomplete) incomplete.push(record.time);
       if (parts.length === 0 && ++count < RECORDS_PER_TAKE) continue;
       progress.partly = parts.length > 0 ? (progress.partly ?? { of: `${record.seq}`, after: "0" }) : undefined;
-      this.#noteContextDone(progress, [after, parts.length > 0 ? record.seq - 1n : record.seq]);
+      this.#noteContextDone(progress, [after, parts.length > 0 ? record.seq - 1n : record.seq], incomplete);
       return parts;
     }
     progress.partly = undefined;
-    this.#noteContextDone(progress, [after, through]);
+    this.#noteContextDone(progress, [after, through], incomplete);
     return [];
   }
 
-  async #unsentContextOf(error: StoredRecord, progress: ContextProgress, maxBytes: number): Promise<Part[]> {
-    const lines = await this.#finder?.contextOf(error);
-    if (!lines?.size) return [];
+  async #unsentPartsOf(
+    lines: Lines,
+    error: StoredRecord,
+    progress: ContextProgress,
+    maxBytes: number,
+  ): Promise<Part[]> {
+    if (lines.size === 0) return [];
     this.#sentContext = undefined;
     const after = laterOf([...lines.keys()].reduce(earlierOf) - 1n, BigInt(progress.partly?.after ?? 0));
     const parts: Part[] = [];
@@ -141,12 +159,15 @@ export class RecallSource implements Source {
     return parts;
   }
 
-  #noteContextDone(progress: ContextProgress, stretch: Stretch): void {
+  /** `incomplete` has the time of each record in the stretch whose errors may lack some of their context. */
+  #noteContextDone(progress: ContextProgress, stretch: Stretch, incomplete: bigint[]): void {
+    for (const time of incomplete) this.#reader.account.countContextGap(millisecondsOf(time), progress.beforeMs);
     noteContextDone(progress, stretch);
     this.#reader.account.saver.changed();
     this.#onProgress();
   }
 
+  /** It gives at least one record, if any is left, whatever `maxBytes` says. */
   async #takeRequested(request: SendRequest, maxBytes: number): Promise<Part[]> {
     const { stream, isPassedOver } = this.#parts;
     const sentContext = this.#sentContextFor(request);

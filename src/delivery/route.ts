@@ -189,6 +189,14 @@ export class Route {
     return holds.find(({ state, earlier }) => state === "needs-operator" || earlier) ?? holds[0];
   }
 
+  /** Whether all that is held is what `ljd send` asked for, and only by the quota. Other records still get out. */
+  get isQuotaHoldingOnlyRequests(): boolean {
+    const { holds, precedence } = this.#destination;
+    if (this.gate.closure || holds.recalls?.state !== "over-budget") return false;
+    // The same lane sends context, for which the backlog does wait.
+    return Object.values(holds).filter(Boolean).length === 1 && !precedence.isAwaited("recalls");
+  }
+
   /** Ends any backoff. A pause that the destination asked for goes on. */
   retryNow(): void {
     this.#destination.backoffs.wake();

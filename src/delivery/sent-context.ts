@@ -28,7 +28,7 @@ export class SentContext {
       if (later.seq > record.seq && !arrivedWithin(reachOf(this.#progress), record.arrival, later.arrival)) break;
       this.#next = undefined;
       if (later.seq < record.seq || !this.#isDone(later.seq)) continue;
-      for (const [seq, indexes] of await this.#finder.contextOf(later))
+      for (const [seq, indexes] of (await this.#finder.contextOf(later)).lines)
         for (const index of indexes) addLine(this.#lines, seq, index);
     }
     return this.#lines.get(record.seq) ?? [];

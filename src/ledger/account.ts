@@ -27,7 +27,14 @@ export interface AccountEntries {
   lastLossAt?: Timestamp;
   lastQuarantinedAt?: Timestamp;
   recalls?: Recalls;
+  /** How many times the spool had dropped lines that may have been the context of an error. */
+  contextGaps?: number;
+  lastGapAt?: Timestamp;
+  /** What was once in `tally`, and was taken out of it. A metric adds it back, since a counter must never fall. */
+  takenBack?: DeliveryCounts;
 }
+
+const CONTEXT_DROPPED = "the full spool dropped lines that may have been the context of an error";
 
 export interface Saver {
   /** Has the changes saved within about a second. */
@@ -89,6 +96,31 @@ export class Account {
     this.announce({ noun, why, items, fromMs, toMs });
   }
 
+  /** Counts a gap in the `beforeMs` up to an error, logs that, and has the destination told. */
+  countContextGap(errorMs: number, beforeMs: number): void {
+    const { entries } = this;
+    entries.contextGaps = (entries.contextGaps ?? 0) + 1;
+    entries.lastGapAt = timestampOf(systemClock());
+    const describe = (count: number): string => `${counted(count, "gap")}: ${CONTEXT_DROPPED}`;
+    this.#warnings[CONTEXT_DROPPED] ??= new SummedWarning(this.#log, describe);
+    this.#warnings[CONTEXT_DROPPED]?.add(1);
+    const gap = { noun: ITEM_NOUN.logs, why: CONTEXT_DROPPED, items: 1, gap: { source: "context", bytes: 0 } };
+    this.onLoss(gap);
+    this.announce({ ...gap, fromMs: errorMs - beforeMs, toMs: errorMs });
+  }
+
+  /** For items that were counted as skipped, and have been sent after all. */
+  takeBackSkipped(items: number): void {
+    if (items <= 0) return;
+    this.entries.tally.skipped -= items;
+    this.#takenBack.skipped += items;
+  }
+
+  get #takenBack(): DeliveryCounts {
+    this.entries.takenBack ??= emptyCounts();
+    return this.entries.takenBack;
+  }
+
   /** Takes back the count of items that were thought to be gone, but had been delivered. */
   refund(items: number): void {
     const { tally } = this.entries;
@@ -96,9 +128,10 @@ export class Account {
     for (const reason of ["evicted", "missing"] as const) {
       const wasLost = Math.min(left, tally.lost[reason] ?? 0);
       if (wasLost > 0) tally.lost[reason] = (tally.lost[reason] ?? 0) - wasLost;
+      countLoss(this.#takenBack, reason, wasLost);
       left -= wasLost;
     }
-    tally.skipped -= Math.min(left, tally.skipped);
+    this.takeBackSkipped(Math.min(left, tally.skipped));
     this.saver.changed();
   }
 

@@ -33,6 +33,16 @@ export function addCounts(to: DeliveryCounts, more: DeliveryCounts): void {
   for (const reason in more.lost) countLoss(to, reason as LossReason, more.lost[reason as LossReason] ?? 0);
 }
 
+/** By how much each of the counts is greater than in `other`, or 0. */
+export function excessOf(counts: DeliveryCounts, other: DeliveryCounts): DeliveryCounts {
+  const excess = emptyCounts();
+  for (const key of ["delivered", "skipped", "quarantined"] as const)
+    excess[key] = Math.max(0, counts[key] - other[key]);
+  for (const reason of Object.keys(counts.lost) as LossReason[])
+    countLoss(excess, reason, (counts.lost[reason] ?? 0) - (other.lost[reason] ?? 0));
+  return excess;
+}
+
 export function totalLost({ lost }: { lost: Partial<Record<string, number>> }): number {
   return Object.values(lost).reduce((sum: number, items) => sum + (items ?? 0), 0);
 }

@@ -1,6 +1,7 @@
 // While a configuration is on trial, each sink that it changes has a stand-in: a reader that stays where the sink was
 // and never reads. The store therefore keeps whatever the changed sink skips or sends elsewhere. If the change is
 // undone, the sink goes back to its stand-in's position. Stand-ins are saved like any reader, so they outlast a reboot.
+import { addCounts, emptyCounts, excessOf } from "../ledger/delivery-counts.ts";
 import type { DestinationId } from "../ledger/destination.ts";
 import { bySignal } from "../otlp/signal.ts";
 import { type Reader, type ReaderState, stateAtStart } from "./reader.ts";
@@ -32,7 +33,15 @@ export function hasMissedRecords({ destination: before }: Reader, onTrial: Desti
 /** Bytes that were sent during the trial still count against the quotas, and what `ljd send` asked for still stands. */
 export function rewoundState(reader: Reader, standIn: Reader): ReaderState {
   const { signals, destination } = reader.state;
-  const { spending, recalls } = reader.state.account;
+  const { spending, recalls, contextGaps, lastGapAt, tally } = reader.state.account;
   const before = copyOfState(standIn);
-  return { ...before, signals, destination, account: { ...before.account, spending, recalls } };
+  // The counts go back with the position. What that takes off them is noted, so that no metric falls.
+  const takenBack = structuredClone(reader.state.account.takenBack) ?? emptyCounts();
+  addCounts(takenBack, excessOf(tally, before.account.tally));
+  return {
+    ...before,
+    signals,
+    destination,
+    account: { ...before.account, spending, recalls, contextGaps, lastGapAt, takenBack },
+  };
 }

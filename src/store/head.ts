@@ -1,7 +1,7 @@
 import { type BySignal, bySignal, SIGNALS, type Signal } from "../otlp/signal.ts";
 import { removeFrom } from "../system/lists.ts";
 import { Wakeup } from "../system/waiting.ts";
-import { type NewRecord, type Sequence, type StoredRecord, signalOf } from "./record.ts";
+import { type Arrival, type NewRecord, type Sequence, type StoredRecord, signalOf } from "./record.ts";
 
 /** Where a stream ends. */
 export class Extent {
@@ -39,6 +39,8 @@ export class Extent {
 export class Head extends Extent {
   /** Records that a reader finds missing up to this sequence were dropped to make room, and not damaged. */
   evictedThrough: Sequence = 0n;
+  /** The end of the newest segment that lost records for want of room while they may have been an error's context. */
+  droppedContext: { through: Sequence; arrival: Arrival | undefined } | undefined;
   /** Whether readers may let records gather. They must not if that could fill the store, or if a crash would lose them. */
   hasRoomToSpare = false;
   /** The size of all the payloads that this process has published. */

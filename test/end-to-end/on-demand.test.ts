@@ -1,7 +1,7 @@
 // `ljd send` and a sink's `context`: what `when` passed over is sent after all, once.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { noise, numbered, until } from "../support/basics.ts";
+import { freeAddress, noise, numbered, until } from "../support/basics.ts";
 import { httpCollector } from "../support/collector.ts";
 import { relay } from "../support/ljd.ts";
 import { logs } from "../support/otlp.ts";
@@ -70,7 +70,8 @@ test("a request waits for the quota, and cancelling it ends the wait and sends n
   await box.store(...numbered(40).map((line, index) => of("modem", debug(`${line} ${noise(1000, index)}`, index))));
   await send("--since", clock(0));
   await until(async () => (await status()).state === "over-budget");
-  assert.equal((await box.status()).gettingOut, false);
+  const { gettingOut, summary } = await box.status();
+  assert.deepEqual([gettingOut, summary], [true, "What was asked for waits for the quota of cloud."]);
   await box.run("send", "--cancel", "cloud:1");
   await until(async () => (await status()).state === "ok");
   const { delivered, skipped, requests } = await status();
@@ -168,4 +169,96 @@ test("under errors-first, context leaves before the backlog can spend the quota"
   );
   assert.equal(collector.texts().filter((text) => text.startsWith("before ")).length, 5);
   assert.deepEqual([delivered, delivered + pending + skipped], [collector.texts().length, 70]);
+});
+
+test("while a request waits for the quota, a backlog that waits for it too is not getting out", async (t) => {
+  const { box, send, status } = await van(t, { sink: { "budget.daily": "16KiB", compression: "none" } });
+  await box.store(...numbered(20).map((_, index) => of("modem", debug(noise(1000, index), index))));
+  await send("--since", clock(0));
+  await until(async () => (await status()).state === "over-budget");
+  await box.store(of("modem", warn(noise(3000, 99), 50)));
+  await until(async () => (await box.status()).summary === "Records are NOT getting out to cloud.");
+});
+
+test("the metric of skipped lines does not fall when they are sent after all, nor after a restart", async (t) => {
+  const admin = freeAddress();
+  const { box, daemon, send, settled } = await van(t, {
+    keys: { "file.keep-delivered": "all", "admin.listen": admin },
+  });
+  const metric = async () =>
+    Number((await (await fetch(`http://${admin}/metrics`)).text()).match(/lines_skipped_total\{.*\} (\d+)/)[1]);
+  await box.store(of("modem", debug("a", 0), debug("b", 1), debug("c", 2)));
+  await settled();
+  assert.equal(await metric(), 3);
+  await send("--since", clock(1));
+  assert.deepEqual([(await settled()).skipped, await metric()], [1, 3]);
+  await daemon.stop().then(() => box.start());
+  await box.store(of("modem", debug("d", 3)));
+  assert.deepEqual([(await settled()).skipped, await metric()], [2, 4]);
+});
+
+test("context that is due at a restart does not make a half-sent request repeat its lines", async (t) => {
+  const sink = { "context.before": "1s", compression: "none" };
+  const { box, collector, daemon, send, status, settled, received } = await van(t, {
+    sink: { ...sink, "budget.daily": "16KiB", "budget.reserve": "20%" },
+  });
+  const lines = numbered(40).map((line, index) => `${line} ${noise(1000, index)}`);
+  await box.store(of("modem", ...lines.map((line) => debug(line, 0))));
+  await send("--since", clock(0));
+  await until(async () => (await status()).state === "over-budget");
+  assert.ok(collector.texts().length > 0);
+  await box.store(of("gps", debug("before", 100), error("failed", 100)));
+  await until(() => collector.texts().includes("failed"));
+  await daemon.stop();
+  const cloud = { name: "cloud", type: "otlp", url: collector.url, when: { "severity-at-least": "warn" }, ...sink };
+  box.reconfigure({ "file.size": "1b", "file.keep-delivered": "all", sinks: [cloud] });
+  await box.start();
+  const { requests } = await settled();
+  await received([...lines, "before", "failed"]);
+  assert.equal(requests[0].delivered, 40);
+});
+
+const FULL = { "file.max-total": "256KiB", "file.size": undefined };
+const flood = async (box) => {
+  for (let index = 0; index < 80; index++) await box.store(of("gps", debug(noise(6000, index), 1)));
+};
+const gapNotices = (collector) => collector.texts().filter((text) => /^lost .*context of an error$/.test(text));
+
+for (const [name, down, onFull] of [
+  ["deleted as history", false, "block"],
+  ["reclaimed during an outage", true, "block"],
+  ["reclaimed under drop-oldest", true, "drop-oldest"],
+]) {
+  test(`context that was ${name} is a gap, which status shows and the destination is told of once`, async (t) => {
+    const options = { sink: { "context.before": "2m" }, keys: { ...FULL, "file.on-full": onFull }, down };
+    const { box, collector, daemon, status, settled } = await van(t, options);
+    await box.store(of("modem", debug("dropped", 0), ...(down ? [error("failed", 0)] : [])));
+    await flood(box);
+    await daemon.stop();
+    if (down) await collector.up();
+    const second = await box.start();
+    if (!down) await box.store(of("modem", error("failed", 2)));
+    await until(() => gapNotices(collector).length > 0);
+    assert.match((await box.status()).summary, /In the last day, cloud had a gap/);
+    await second.stop().then(() => box.start());
+    await box.store(of("disk", warn("last", 3)));
+    await settled();
+    const { contextGaps, lost } = await status();
+    assert.deepEqual([contextGaps, lost, gapNotices(collector).length], [1, 0, 1]);
+    assert.ok(!collector.texts().includes("dropped"));
+  });
+}
+
+test("an error that gets all the lines that it may have has no gap, though older ones were dropped", async (t) => {
+  const { box, status, settled, received } = await van(t, {
+    sink: { context: { before: "2m", "max-lines": 2 } },
+    keys: FULL,
+  });
+  await flood(box);
+  await box.store(of("modem", debug("a", 2), debug("b", 2)), of("modem", error("one", 3), error("two", 3)));
+  await received(["one", "two", "a", "b"]);
+  await box.store(of("modem", debug("c", 4), error("three", 4)));
+  await received(["one", "two", "three", "a", "b", "c"]);
+  await settled();
+  assert.equal((await status()).contextGaps, undefined);
 });

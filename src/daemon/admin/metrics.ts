@@ -2,7 +2,7 @@
 
 import type { Route } from "../../delivery/route.ts";
 import type { Histogram, InputActivity, SinkActivity } from "../../ledger/activity.ts";
-import type { InputStatus, Live, Status } from "../status.ts";
+import { countersOf, type InputStatus, type Live, type Status } from "../status.ts";
 import { verdictOn } from "../verdict.ts";
 
 type Labels = Record<string, string>;
@@ -66,7 +66,7 @@ function addInputs(add: Add, { inputs }: Status, daemon: Live): void {
 }
 
 function addStore(add: Add, { store, sinks, inputs }: Status): void {
-  const evicted = Math.max(0, ...sinks.map(({ lostBy }) => lostBy.evicted ?? 0));
+  const evicted = Math.max(0, ...sinks.map((sink) => countersOf(sink).lost.evicted ?? 0));
   const dropped = inputs.reduce((sum, { lost }) => sum + lost, evicted);
   const capacity = store.bytes + (store.freeBytes ?? Number.POSITIVE_INFINITY);
   add("pipeline_buffer_depth", "Bytes in the store.", only(store.bytes));
@@ -76,19 +76,20 @@ function addStore(add: Add, { store, sinks, inputs }: Status): void {
 }
 
 function addSinks(add: Add, { sinks }: Status): void {
-  const each = (key: "delivered" | "pending" | "skipped" | "quarantined"): Sample[] =>
-    sinks.map((sink) => [{ sink: sink.name }, sink[key]]);
+  const each = (key: "delivered" | "pending" | "skipped" | "quarantined" | "contextGaps"): Sample[] =>
+    sinks.map((sink) => [{ sink: sink.name }, { ...sink, ...countersOf(sink) }[key] ?? 0]);
   const holding = sinks.map(({ name, state }): Sample => [{ sink: name }, Number(state !== "ok")]);
-  const losses = sinks.flatMap(({ name, lostBy }) => samplesBy("reason", lostBy, { sink: name }));
+  const losses = sinks.flatMap((sink) => samplesBy("reason", countersOf(sink).lost, { sink: sink.name }));
   const quotas = (key: "spent" | "limit"): Sample[] =>
     sinks.flatMap(({ name, budget = {} }) =>
       Object.entries(budget).map(([period, usage]): Sample => [{ sink: name, period }, usage[key]]),
     );
   add("lines_published_total", "Items that were delivered.", each("delivered"));
   add("lines_pending", "Items that wait for the sink.", each("pending"));
-  add("lines_skipped_total", "Items that were not meant for the sink.", each("skipped"));
+  add("lines_skipped_total", "Items that the sink passed over, even if they were sent later.", each("skipped"));
   add("lines_quarantined_total", "Items that were set aside.", each("quarantined"));
   add("lines_lost_total", "Items that were stored and will not be delivered.", losses);
+  add("context_gaps_total", "Times that a full spool may have dropped an error's context.", each("contextGaps"));
   add("publish_hibernating", "1 while the sink is holding its records.", holding);
   add("quota_spent_bytes", "Bytes sent in this period.", quotas("spent"));
   add("quota_limit_bytes", "Bytes allowed in a period.", quotas("limit"));

@@ -11,7 +11,7 @@ import type { Rewriting } from "./rewrite.ts";
 import type { Segment } from "./segment.ts";
 
 /** A rewritten segment is joined to the one before it if that is smaller than this, since even a tiny file takes a page. */
-export const JOIN_BELOW_BYTES = 16 * 1024;
+const JOIN_BELOW_BYTES = 16 * 1024;
 
 const scratch = Buffer.allocUnsafeSlow(128 * 1024);
 const inScratch = (length: number): Buffer =>
@@ -28,35 +28,59 @@ export interface Survey {
 }
 
 /**
- * Rewrites the segment, joined to the one before it if that is in `segments` too, or deletes it if it keeps nothing.
+ * Rewrites the segment, joined to the one before it if that is small, or deletes it if it keeps nothing.
  * Returns undefined, having dropped nothing, if there was no room for the draft.
  */
 export async function dropSurveyed(
   { spool, holders }: SpoolParts,
   retention: Retention,
-  segments: [Segment] | [Segment, Segment],
+  segment: Segment,
   { dropped, keepsAny, selective }: Survey,
   rewriting: Rewriting,
-): Promise<{ rewritten?: Segment } | undefined> {
-  const segment = segments.at(-1) as Segment;
+): Promise<{ rewritten?: Segment; joined?: Segment } | undefined> {
   // A reader that met the gap before it was told would count even its unwanted items as lost.
   const tellReaders = (): void => {
     for (const reader of holders().all) reader.writeOff(selective.get(reader)?.dropped ?? dropped);
   };
-  await retention.announceEviction(segment.lastSeq);
+  await retention.announceEviction(segment);
   try {
     // Once the records are gone, only this could show after a crash that a reader did not want them.
     for (const [reader, evicting] of selective) reader.expectEviction(evicting);
     if (selective.size > 0) await Promise.allSettled([holders().save()]);
-    const rewritten = keepsAny ? await retention.rewrite(segments, { ...rewriting, replaced: tellReaders }) : undefined;
+    const join = keepsAny ? joinFor(spool.before(segment), segment, rewriting) : undefined;
+    const how = { ...(join?.rewriting ?? rewriting), replaced: tellReaders };
+    const rewritten = keepsAny ? await retention.rewrite(join ? [join.before, segment] : [segment], how) : undefined;
     if (keepsAny && !rewritten) return undefined;
     if (!keepsAny) await retention.delete(segment).then(tellReaders);
     // No position is saved before this sync, or a power cut could bring back records that have been counted as gone.
     await spool.files.syncDirectory(spool.directory);
-    return { rewritten };
+    return { rewritten, joined: join?.before };
   } finally {
     for (const reader of selective.keys()) reader.expectEviction(undefined);
   }
+}
+
+/**
+ * How to rewrite the segment as one with the one before it. Undefined if they must stay apart, which is when:
+ * - The one before is not small, or would take much of the room for the draft.
+ * - Part of it is damaged or was written by another program, which a rewrite would drop uncounted.
+ * - They overlap, as they do after a crash in the middle of a join.
+ */
+function joinFor(
+  before: Segment | undefined,
+  segment: Segment,
+  { keep, records, ...rest }: Rewriting,
+): { before: Segment; rewriting: Rewriting } | undefined {
+  if (!before || before.size >= Math.min(JOIN_BELOW_BYTES, rest.room / 4)) return undefined;
+  const [recordsBefore, first, { lastSeq }] = [before.countRecords(), segment.blockAt(0), before];
+  if (!recordsBefore || first?.kind !== "block" || first.baseSeq <= lastSeq) return undefined;
+  const rewriting: Rewriting = {
+    ...rest,
+    // The survey has not seen the segment before, so that one must lose nothing.
+    keep: (record) => (record.seq <= lastSeq ? record : keep(record)),
+    records: records === undefined ? undefined : records + recordsBefore,
+  };
+  return { before, rewriting };
 }
 
 /** Sorts the items that are to be dropped as one reader does: by its bands, and by whether its `when` wants them. */

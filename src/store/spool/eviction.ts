@@ -7,11 +7,10 @@ import { counted } from "../../system/text.ts";
 import { BlockWriter } from "../format/block-writer.ts";
 import { confirmedByAll, confirmedByConfigured, sumOf } from "../holders.ts";
 import { type StoredRecord, signalOf } from "../record.ts";
-import { dropSurveyed, JOIN_BELOW_BYTES, survey } from "./dropping.ts";
+import { dropSurveyed, survey } from "./dropping.ts";
 import { FairShare } from "./fair-share.ts";
 import type { SpoolParts } from "./parts.ts";
 import type { Retention } from "./retention.ts";
-import type { Rewriting } from "./rewrite.ts";
 import type { Segment } from "./segment.ts";
 
 export class Eviction {
@@ -91,7 +90,7 @@ export class Eviction {
     room: number,
     partOf: (record: StoredRecord) => StoredRecord | undefined,
   ): Promise<void> {
-    const { spool, holders, isOpen } = this.#parts;
+    const { holders, isOpen } = this.#parts;
     const confirmed = confirmedByAll(holders().all) ?? 0n;
     const keep = (record: StoredRecord) => (record.seq > confirmed ? partOf(record) : undefined);
     const found = survey(segment, keep, holders().all);
@@ -99,24 +98,11 @@ export class Eviction {
     if (isOpen(segment)) this.#closeOpenSegment();
     if (keepsAny && dropped.length === 0) return void this.#roomNeeded.set(segment, Number.POSITIVE_INFINITY);
 
-    const before = spool.before(segment);
-    const joins = before && before.size < Math.min(JOIN_BELOW_BYTES, room / 4) && this.#isThin(before);
-    // The survey has not seen the segment before, so that one must lose nothing.
-    const joinedThrough = joins ? before.lastSeq : 0n;
-    const rewriting: Rewriting = {
-      blocks: this.#blocks,
-      room,
-      keep: (record) => (record.seq > confirmed && record.seq <= joinedThrough ? record : keep(record)),
-    };
-    const done = await dropSurveyed(
-      this.#parts,
-      this.#retention,
-      joins ? [before, segment] : [segment],
-      found,
-      rewriting,
-    );
+    const done = await dropSurveyed(this.#parts, this.#retention, segment, found, { blocks: this.#blocks, room, keep });
     if (!done) return void this.#roomNeeded.set(segment, room);
-    if (done.rewritten) this.#roomNeeded.set(done.rewritten, Number.POSITIVE_INFINITY);
+    // A neighbour that was joined to it unthinned has yet to be thinned.
+    if (done.rewritten && (!done.joined || this.#isThin(done.joined)))
+      this.#roomNeeded.set(done.rewritten, Number.POSITIVE_INFINITY);
     this.#drops.add(sumOf(dropped, "items"));
   }
 }

@@ -8,11 +8,11 @@ import { BlockWriter } from "../format/block-writer.ts";
 import type { Head } from "../head.ts";
 import { type Holder, sumOf } from "../holders.ts";
 import { type Need, neededPartOf } from "../needed.ts";
-import { arrivedWithin, type StoredRecord, signalOf } from "../record.ts";
-import { dropSurveyed, JOIN_BELOW_BYTES, survey } from "./dropping.ts";
+import { type StoredRecord, signalOf } from "../record.ts";
+import { mayHoldContext } from "./context-history.ts";
+import { dropSurveyed, survey } from "./dropping.ts";
 import type { SpoolParts } from "./parts.ts";
 import type { Retention } from "./retention.ts";
-import type { Rewriting } from "./rewrite.ts";
 import type { Segment } from "./segment.ts";
 
 /** A few errors that were sent ahead are not worth rewriting the segment around them. */
@@ -55,25 +55,13 @@ export class Reclamation {
 
   /** Oldest first, except that the segments which may hold the context of an error come after all others. */
   *#inOrderOfReducing(): Generator<Segment> {
-    const { spool, holders } = this.#parts;
-    const reachMs = Math.max(0, ...holders().all.map(({ wantedHistory }) => wantedHistory?.reachMs ?? 0));
     const spared: Segment[] = [];
-    for (const segment of [...spool.segments]) {
-      if (reachMs > 0 && this.#mayPrecedeError(segment, reachMs)) spared.push(segment);
+    for (const segment of [...this.#parts.spool.segments]) {
+      if (mayHoldContext(this.#parts, segment)) spared.push(segment);
       else yield segment;
     }
     // One may since have been joined with its neighbour.
     for (const segment of spared) if (!segment.isGone) yield segment;
-  }
-
-  #mayPrecedeError(segment: Segment, reachMs: number): boolean {
-    const { spool, options } = this.#parts;
-    for (let later: Segment | undefined = segment; later; later = spool.after(later)) {
-      if (later.highestSeverity >= options.protectedSeverity) return true;
-      if (later.lastSeq > 0n && !arrivedWithin(reachMs, segment.lastArrival, later.lastArrival)) return false;
-    }
-    // The error may be yet to come.
-    return true;
   }
 
   /**
@@ -117,27 +105,9 @@ export class Reclamation {
     // The positions are saved first, or after a crash the readers would count these records as lost.
     await Promise.allSettled([holders().save()]);
 
-    const room = space.roomForDraft;
-    const before = spool.before(segment);
-    const joined = before && mayJoin(before, segment, room) ? before.countRecords() : undefined;
-    const segments: [Segment] | [Segment, Segment] = before && joined ? [before, segment] : [segment];
-    const joinedThrough = before && joined ? before.lastSeq : 0n;
-    const rewriting: Rewriting = {
-      blocks: new BlockWriter(options, spool.id),
-      room,
-      keep: (record) => (record.seq <= joinedThrough ? record : keep(record)),
-      records: records + (joined ?? 0),
-    };
-    return (await dropSurveyed(this.#parts, this.#retention, segments, found, rewriting))?.rewritten;
+    const rewriting = { blocks: new BlockWriter(options, spool.id), room: space.roomForDraft, keep, records };
+    return (await dropSurveyed(this.#parts, this.#retention, segment, found, rewriting))?.rewritten;
   }
-}
-
-/** A crash in the middle of a join leaves two segments that overlap. Those are rewritten one by one. */
-function mayJoin(before: Segment, segment: Segment, room: number): boolean {
-  const first = segment.blockAt(0);
-  return (
-    before.size < Math.min(JOIN_BELOW_BYTES, room / 4) && first?.kind === "block" && first.baseSeq > before.lastSeq
-  );
 }
 
 function frozen(reader: Holder): Need {

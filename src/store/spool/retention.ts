@@ -6,6 +6,7 @@ import type { Head } from "../head.ts";
 import { confirmedByAll, confirmedByConfigured } from "../holders.ts";
 import { arrivedWithin, laterOf, type Sequence } from "../record.ts";
 import type { LedgerFile } from "../state/ledger-file.ts";
+import { noteDroppedContext } from "./context-history.ts";
 import type { SpoolParts } from "./parts.ts";
 import { draftPath, type Rewriting, writeDraft } from "./rewrite.ts";
 import type { Segment } from "./segment.ts";
@@ -107,11 +108,12 @@ export class Retention {
   }
 
   /**
-   * Saves that records up to `through` are being dropped, so that after a crash their loss is given the right reason.
+   * Saves that the segment is about to lose records, so that after a crash their loss is given the right reason.
    */
-  async announceEviction(through: Sequence): Promise<void> {
+  async announceEviction(segment: Segment): Promise<void> {
     const { head, ledger } = this.#parts;
-    head.evictedThrough = laterOf(head.evictedThrough, through);
+    head.evictedThrough = laterOf(head.evictedThrough, segment.lastSeq);
+    noteDroppedContext(this.#parts, segment);
     ledger.isUnsaved = true;
     await ledger.save().catch(() => {});
   }
@@ -206,8 +208,10 @@ export class Retention {
   /** Checks the segment again, because the search that found it assumed that the segments are in order. */
   async #deleteConfirmed(segment: Segment): Promise<void> {
     if (segment.lastSeq > (this.#through ?? 0n)) return;
+    const { ledger } = this.#parts;
+    if (this.#isWanted(segment) && noteDroppedContext(this.#parts, segment)) ledger.isUnsaved = true;
     // The segment may have been closed since the ledger was last saved.
-    await this.#parts.ledger.save().catch(() => {});
+    await ledger.save().catch(() => {});
     await this.delete(segment);
   }
 

@@ -7,7 +7,7 @@ import { systemClock } from "../../system/clock.ts";
 import { codeOf } from "../../system/errors.ts";
 import type { Log } from "../../system/log.ts";
 import type { Head } from "../head.ts";
-import { laterOf, type Sequence } from "../record.ts";
+import { type Arrival, laterOf, type Sequence } from "../record.ts";
 import type { Segment } from "../spool/segment.ts";
 import type { Spool } from "../spool/spool.ts";
 import { SlotFile } from "./slot-file.ts";
@@ -27,6 +27,7 @@ interface Saved extends LedgerEntries {
    */
   through: string;
   evictedThrough: string;
+  droppedContext?: { through: string; arrival?: Omit<Arrival, "bootId"> & { bootId: string } };
   /** Where the spool ended at the save, and its running counts there. Earlier releases left it out. */
   end?: { spool?: number; segment: number; offset: number; totals: BySignal<number> };
 }
@@ -105,6 +106,13 @@ export class LedgerFile {
       log.warn(`${this.#file.path} is ruined; the inputs' counts are rebuilt from the spool`);
     this.ledger = new Ledger(saved ?? { inputs: [], boots: found?.boots ?? [], incidents: found?.incidents });
     head.evictedThrough = laterOf(head.evictedThrough, BigInt(saved?.evictedThrough ?? 0));
+    if (saved?.droppedContext) {
+      const { through, arrival } = saved.droppedContext;
+      head.droppedContext = {
+        through: BigInt(through),
+        arrival: arrival && { ...arrival, bootId: BigInt(arrival.bootId) },
+      };
+    }
     this.#countAfter(BigInt(saved?.through ?? 0), spool);
     if (!uncountedIn) return;
     // The count is saved in one piece with the `end` that covers the block, so the gap is counted exactly once.
@@ -147,8 +155,17 @@ export class LedgerFile {
 
   #present(): Saved {
     const { inputs, boots, incidents } = this.ledger;
-    const { last, evictedThrough } = this.#head;
-    return { through: `${last}`, evictedThrough: `${evictedThrough}`, inputs: [...inputs], boots, incidents };
+    const { last, evictedThrough, droppedContext: dropped } = this.#head;
+    const arrival = dropped?.arrival && { ...dropped.arrival, bootId: `${dropped.arrival.bootId}` };
+    const droppedContext = dropped && { through: `${dropped.through}`, arrival };
+    return {
+      through: `${last}`,
+      evictedThrough: `${evictedThrough}`,
+      droppedContext,
+      inputs: [...inputs],
+      boots,
+      incidents,
+    };
   }
 
   /** On a full disk the file cannot grow, and the history then gives way to the counts. */

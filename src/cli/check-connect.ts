@@ -2,7 +2,8 @@
 import { setMaxListeners } from "node:events";
 import { type Config, everySink } from "../config/config.ts";
 import { checkSink } from "../delivery/check.ts";
-import { closeSink, type RouteConfig } from "../delivery/route.ts";
+import { closeSink } from "../delivery/prepared-sink.ts";
+import type { RouteConfig } from "../delivery/route-config.ts";
 import { describeSetback, type Findings, type Setback } from "../delivery/sink.ts";
 import { Traffic } from "../net/traffic.ts";
 import { Failure, messageOf } from "../system/errors.ts";

@@ -1,5 +1,7 @@
 import { componentName } from "../config/names.ts";
-import { prepareSink, Route, type RouteConfig, type RouteParts } from "../delivery/route.ts";
+import { prepareSink } from "../delivery/prepared-sink.ts";
+import { Route } from "../delivery/route.ts";
+import type { RouteConfig, RouteParts } from "../delivery/route-config.ts";
 import { SelectingSource, type Selection } from "../delivery/selecting-source.ts";
 import { describeItems } from "../delivery/set-aside.ts";
 import { describeSetback } from "../delivery/sink.ts";
@@ -10,7 +12,8 @@ import type { Address } from "../net/address.ts";
 import type { Signal } from "../otlp/signal.ts";
 import { Search } from "../query/search.ts";
 import { repairFor } from "../query/stored-times.ts";
-import { Reader, stateAtStart } from "../readers/reader.ts";
+import { Reader } from "../readers/reader.ts";
+import { stateAtStart } from "../readers/reader-state.ts";
 import { otlpUrl } from "../sinks/otlp/otlp.ts";
 import { earlierOf } from "../store/record.ts";
 import { recover } from "../store/spool/recovery.ts";

@@ -1,7 +1,7 @@
 // Turns the `upstream`, `collector` and `backpressure` keys into inputs and sinks, so that nothing below knows them.
 
 import { join } from "node:path";
-import type { RouteConfig } from "../delivery/route.ts";
+import type { RouteConfig } from "../delivery/route-config.ts";
 import { type Address, formatAddress } from "../net/address.ts";
 import { TlsClient } from "../net/tls.ts";
 import { MIB } from "../options/values.ts";

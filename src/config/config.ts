@@ -1,7 +1,7 @@
 // The keys of a configuration file, and the typed configuration that they become. load.ts reads the file.
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import type { RouteConfig } from "../delivery/route.ts";
+import type { RouteConfig } from "../delivery/route-config.ts";
 import type { SinkType } from "../delivery/sink.ts";
 import type { FilterType } from "../ingest/filter.ts";
 import type { InputType } from "../ingest/input.ts";

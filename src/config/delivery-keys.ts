@@ -1,4 +1,4 @@
-import { ORDERS, type RouteConfig } from "../delivery/route.ts";
+import { ORDERS, type RouteConfig } from "../delivery/route-config.ts";
 import type { Sink, SinkContext } from "../delivery/sink.ts";
 import { condition } from "../event/options.ts";
 import type { Configured } from "../options/component.ts";

@@ -1,7 +1,9 @@
 // Judges a configuration that `ljd reload --or-revert-after` has put on trial.
 import type { Config } from "../config/config.ts";
 import { checkSink } from "../delivery/check.ts";
-import { closeSink, type PreparedSink, type Route, type RouteConfig } from "../delivery/route.ts";
+import { closeSink, type PreparedSink } from "../delivery/prepared-sink.ts";
+import type { Route } from "../delivery/route.ts";
+import type { RouteConfig } from "../delivery/route-config.ts";
 import { describeSetback, type Findings } from "../delivery/sink.ts";
 import type { Clock } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";

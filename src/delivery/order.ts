@@ -6,7 +6,8 @@ import type { Reader } from "../readers/reader.ts";
 import { firstRecordOf, type RecordStream } from "../store/store.ts";
 import { BandSource, surveyBacklog, withoutBands } from "./band-source.ts";
 import { HoleSource } from "./hole-source.ts";
-import type { LeadingSource, Route, RouteConfig } from "./route.ts";
+import type { LeadingSource, Route } from "./route.ts";
+import type { RouteConfig } from "./route-config.ts";
 import type { Source } from "./source.ts";
 import { StoreSource } from "./store-source.ts";
 

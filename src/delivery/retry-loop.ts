@@ -1,4 +1,3 @@
-import { LOSS_REASONS } from "../ledger/delivery-counts.ts";
 import { ITEM_NOUN, type Signal } from "../otlp/signal.ts";
 import { itemCount, payloadBytes } from "../store/record.ts";
 import { TooLarge } from "../system/bytes.ts";
@@ -12,8 +11,10 @@ import { Backoff } from "./backoff.ts";
 import type { Budget } from "./budget.ts";
 import type { Cargo, Destination, Hold } from "./destination.ts";
 import type { Part } from "./items.ts";
+import { reportLeftOut } from "./left-out.ts";
 import type { Rank } from "./precedence.ts";
 import { RequestSize } from "./request-size.ts";
+import { type Pausing, RetryPause } from "./retry-pause.ts";
 import {
   attempt,
   type BadData,
@@ -22,11 +23,8 @@ import {
   delayIn,
   describeSetback,
   isDelay,
-  isRejected,
-  lossReasonOf,
   type Mixed,
   type Outcome,
-  type Rejection,
   type Setback,
   triedIn,
 } from "./sink.ts";
@@ -35,8 +33,7 @@ import {
 const LONGEST_PAUSE_MS = 3_600_000;
 /** A used-up quota is checked this often. One long timer would not do, since the clock may step. */
 const QUOTA_POLL_MS = 5000;
-/** During a pause, what could end it early is checked this often. */
-const NEWS_POLL_MS = 1000;
+/** While the link is down, a sink that can check for its return at no cost does so this often. */
 const LINK_POLL_MS = 500;
 
 /** A larger request that keeps failing gives way to a probe, which is a request of only its first item. */
@@ -45,13 +42,6 @@ const PROBE_BYTES = 1024;
 const TRIES_BEFORE_PROBE = 3;
 /** What a request adds to its records on the wire: TCP's own packets, and at most this for headers and handshakes. */
 const OVERHEAD_BYTES = { packets: 300, most: 4096 };
-
-export interface Pausing {
-  leastMs?: number;
-  /** Polled during the pause, which ends once it gives true. */
-  hasNews?(): Promise<boolean>;
-  pollMs?: number;
-}
 
 /** The source has taken its records back before they were sent. */
 export class Withdrawn extends Error {}
@@ -85,6 +75,7 @@ export class RetryLoop {
   readonly #trouble: Trouble;
   readonly #pending: () => number | undefined;
   readonly #backoff = new Backoff();
+  readonly #pause: RetryPause;
   /** What has been sent in vain since the last pause. */
   #wastedBytes = 0;
   /**
@@ -92,11 +83,11 @@ export class RetryLoop {
    * clear the way doubles the tries that the batch gets before the next.
    */
   #extraTries = 0;
-  #credentialsVersion: string | undefined;
 
   constructor(destination: Destination, signal: Signal, pending: () => number | undefined, rank: Rank) {
     this.#size = new RequestSize(destination.maxBytes);
     this.#destination = destination;
+    this.#pause = new RetryPause(destination);
     this.#signal = signal;
     this.#pending = pending;
     this.#rank = rank;
@@ -175,7 +166,7 @@ export class RetryLoop {
     // The signals that are held share one allowance of wasted bytes.
     const wastedBytes = this.#wastedBytes * Object.values(holds).filter(Boolean).length;
     this.#wastedBytes = 0;
-    await this.#pause(this.#backoff.next(isLasting, wastedBytes, pausing.leastMs ?? 0), pausing);
+    await this.#pause.wait(this.#backoff.next(isLasting, wastedBytes, pausing.leastMs ?? 0), pausing);
   }
 
   /** Call when whatever held the records has passed. */
@@ -193,26 +184,6 @@ export class RetryLoop {
   async sleep(milliseconds: number): Promise<void> {
     await sleep(milliseconds, this.#destination.stop);
     this.#destination.stop.throwIfAborted();
-  }
-
-  async #pause(milliseconds: number, { hasNews, pollMs = NEWS_POLL_MS }: Pausing): Promise<void> {
-    const { backoffs, stop, credentialsVersion } = this.#destination;
-    const over = new AbortController();
-    const poll = async (): Promise<void> => {
-      this.#credentialsVersion ??= credentialsVersion?.();
-      do await sleep(pollMs, over.signal);
-      while (!over.signal.aborted && credentialsVersion?.() === this.#credentialsVersion && !(await hasNews?.()));
-      this.#credentialsVersion = credentialsVersion?.();
-      over.abort();
-    };
-    const polling = (hasNews || credentialsVersion) && poll();
-    const end = (): void => over.abort();
-    stop.addEventListener("abort", end);
-    await backoffs.wait(over.signal, milliseconds);
-    stop.removeEventListener("abort", end);
-    end();
-    await polling;
-    stop.throwIfAborted();
   }
 
   #report(hold: Hold): void {
@@ -322,30 +293,6 @@ export class RetryLoop {
     if (items > 1) this.#extraTries = Math.max(0, this.#extraTries - 1);
     if (delayIn(outcome)) this.#backoff.reset();
     else this.noteMoving();
-    if (outcome.kind === "delivered") {
-      if (outcome.rejected) this.#noteRejected(outcome.rejected, records);
-      return;
-    }
-    const dropped = outcome.items.filter(isRejected);
-    if (dropped[0]) this.#noteRejected({ ...dropped[0].rejected, rejected: dropped.length }, records);
-    const skipped = outcome.items.find((item) => item?.kind === "skipped");
-    if (skipped)
-      this.#destination.rejections[this.#signal].report(skipped.reason, `skipping events: ${describeSetback(skipped)}`);
-  }
-
-  #noteRejected(rejection: Rejection, records: Part[]): void {
-    const { rejections, account } = this.#destination;
-    const { rejected, message, isUpperBound } = rejection;
-    // OTLP counts rejected metrics by their data points.
-    const isOfMetrics = this.#signal === "metrics";
-    const noun = isOfMetrics ? "data point" : ITEM_NOUN[this.#signal];
-    const items = isOfMetrics ? rejected : Math.min(rejected, itemCount(records));
-    const what = items === 0 ? "warns" : `rejected ${isUpperBound ? "up to " : ""}${counted(items, noun)} for good`;
-    // The wording often differs only in its numbers, and then it is the same state.
-    const cause = `${items === 0} ${message.replace(/\d+/g, "")}`;
-    rejections[this.#signal].report(cause, `the destination ${what}: ${message || "no reason given"}`);
-    // A notice has no sequence. If a rejected one were announced, notices would never end.
-    if (items > 0 && records[0]?.seq !== 0n)
-      account.announce({ noun, why: LOSS_REASONS[lossReasonOf(rejection)], items });
+    reportLeftOut(this.#destination, this.#signal, outcome, records);
   }
 }

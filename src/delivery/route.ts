@@ -1,27 +1,22 @@
 import { setMaxListeners } from "node:events";
 import { statSync } from "node:fs";
-import type { Condition } from "../event/condition.ts";
 import { SinkActivity } from "../ledger/activity.ts";
-import type { SinkIdentity } from "../ledger/destination.ts";
-import type { ContextLimits } from "../ledger/recalls.ts";
-import { Traffic } from "../net/traffic.ts";
 import { bySignal, type Signal } from "../otlp/signal.ts";
-import type { Repair } from "../query/clock-repair.ts";
-import type { Clock } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";
-import { type Log, Trouble } from "../system/log.ts";
+import { Trouble } from "../system/log.ts";
 import { atMost, Semaphore, sleep, Wakeup } from "../system/waiting.ts";
 import type { SetAside } from "./bisector.ts";
-import { Budget, type BudgetLimits } from "./budget.ts";
+import { Budget } from "./budget.ts";
 import type { Destination, Hold } from "./destination.ts";
 import { Gate } from "./gate.ts";
-import { Heartbeat, type HeartbeatMaker } from "./heartbeat.ts";
+import { Heartbeat } from "./heartbeat.ts";
 import { type Batching, Lane } from "./lane.ts";
 import { NoticeSource } from "./notice-source.ts";
 import { type Lead, Precedence, type Rank } from "./precedence.ts";
+import { closeSink, type PreparedSink, signalsOf } from "./prepared-sink.ts";
 import { RetryLoop } from "./retry-loop.ts";
+import type { RouteParts } from "./route-config.ts";
 import { SelectingSource, selectionBy } from "./selecting-source.ts";
-import type { Sink, SinkContext } from "./sink.ts";
 import type { Backlog, Source } from "./source.ts";
 
 /** On shutdown, a request under way gets this long, since its answer saves sending it again. */
@@ -30,76 +25,10 @@ const GRACE_MS = 1000;
 const MAX_CONCURRENT_REQUESTS = 8;
 const CLOCK_POLL_MS = 500;
 
-export const ORDERS = ["oldest-first", "errors-first", "newest-first"] as const;
-
-/** One entry of `sinks`, or of `collector.url`. */
-export interface RouteConfig extends SinkIdentity {
-  /** A reload starts the route anew if this has changed. */
-  written: string;
-  /** Without `waitMs`, a trickle gathers for as long as the sink's `gatherMs`. */
-  batching: Pick<Batching, "maxRecords" | "urgentSeverity"> & { waitMs: number | undefined; maxBytes: number };
-  /** Only the log records for which it holds are sent. It has no say over the other signals. */
-  when?: Condition;
-  /** Of its log records. Only a daemon's own store can be read in any but the first. */
-  order?: (typeof ORDERS)[number];
-  context?: ContextLimits;
-  budget?: BudgetLimits;
-  waitForClockMs?: number;
-  /** Patterns for the names of the interfaces that it may send by. */
-  onlyVia?: string[];
-  /** The files of its tokens, passwords and certificates. When one changes, a sink that is backing off tries at once. */
-  credentialFiles?: string[];
-  create(context: SinkContext): Sink | Promise<Sink>;
-}
-
-/** What all the routes of one command share. */
-export interface RouteParts {
-  clock: Pick<Clock, "wallMs" | "uptimeMs">;
-  /** Of the store that the records come from. */
-  streamId: bigint;
-  /** The least time between requests that are not full. */
-  paceMs: number;
-  logOf(name: string): Log;
-  setAsideFor(name: string, log: Log): SetAside;
-  /** The resource of the loss notices. Without it none are sent. */
-  resource?(): ReadonlyMap<string, string>;
-  /** Without it no heartbeats are sent. */
-  makeHeartbeat?: HeartbeatMaker;
-  repair?: Repair;
-  /** Polled until it returns false. `statedMs` is the sink's `wait-for-clock`. */
-  waitsForClock?(statedMs: number | undefined): boolean;
-  /** Whether the sink of this name starts out paused. */
-  isPaused?(name: string): boolean;
-  /** How many failed attempts in a row to make before giving up. A daemon leaves it out, and never gives up. */
-  patience?: number;
-}
-
 /** Log records that go before the others. Its source calls `onProgress` whenever `confirmedThrough` may have risen. */
 export interface LeadingSource extends Lead {
   rank: Rank;
   open(onProgress: () => void): Source;
-}
-
-/** A sink that is made and has been given no record yet. Making it is the only step of a route that can fail. */
-export interface PreparedSink {
-  config: RouteConfig;
-  sink: Sink;
-  traffic: Traffic;
-  log: Log;
-}
-
-export async function prepareSink(config: RouteConfig, { logOf, streamId }: RouteParts): Promise<PreparedSink> {
-  const [traffic, log] = [new Traffic(config.onlyVia), logOf(config.name)];
-  return { config, traffic, log, sink: await config.create({ log, traffic, streamId }) };
-}
-
-/** It never rejects, since a sink that cannot close must not stop a reload or a shutdown. */
-export async function closeSink({ sink, log }: PreparedSink): Promise<void> {
-  try {
-    await atMost(GRACE_MS, Promise.resolve(sink.close()));
-  } catch (error) {
-    log.warn(`while closing: ${messageOf(error)}`);
-  }
 }
 
 /**
@@ -356,8 +285,4 @@ function versionOf(path: string): string {
     // The sink itself reports a file that it cannot read.
     return "";
   }
-}
-
-export function signalsOf({ sink }: PreparedSink): Signal[] {
-  return [...new Set(sink.signals)];
 }

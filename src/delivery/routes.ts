@@ -1,13 +1,7 @@
 import type { ReaderSpec } from "../readers/readers.ts";
-import {
-  closeSink,
-  type PreparedSink,
-  prepareSink,
-  Route,
-  type RouteConfig,
-  type RouteParts,
-  signalsOf,
-} from "./route.ts";
+import { closeSink, type PreparedSink, prepareSink, signalsOf } from "./prepared-sink.ts";
+import { Route } from "./route.ts";
+import type { RouteConfig, RouteParts } from "./route-config.ts";
 import type { Backlog } from "./source.ts";
 
 /** Whoever keeps the backlogs: a store's readers, or a bridge's ledger. */

@@ -6,8 +6,6 @@
 // 3. When the path names another, the spool there becomes the store, and the old one's backlog is appended to it.
 // 4. Start-up finishes a move that was cut short, and looks for spools beneath mounts.
 
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Loss } from "../ledger/loss.ts";
 import type { Readers } from "../readers/readers.ts";
@@ -23,21 +21,14 @@ import { messageOf } from "../system/errors.ts";
 import { type Files, filesIn } from "../system/files.ts";
 import { Trouble } from "../system/log.ts";
 import { mediumAt } from "../system/mounts.ts";
-import { atMost, sleep } from "../system/waiting.ts";
+import { atMost } from "../system/waiting.ts";
 import { carryCheckpoints, carryHistory, carryRunningCounts, movedToPath } from "./carried-state.ts";
 import { FormerSites } from "./former-sites.ts";
 import { Handover } from "./handover.ts";
+import { PathWatch, untilUnchanging } from "./path-watch.ts";
 import { Site, type SiteParts } from "./site.ts";
 import type { Storage } from "./storage.ts";
 
-/** Changes come in bursts, as when a directory is copied, so the path is checked only this long after one. */
-const SETTLE_MS = 250;
-const MOST_SETTLE_ROUNDS = 40;
-/**
- * If the path names nothing, we wait this long before making a directory, since whoever removed it may be about to put
- * one back. A move that failed is retried at the same interval.
- */
-const VACANCY_MS = 3000;
 /** Senders wait this long for a move, so that their records follow the older ones. */
 const MOVE_MS = 5000;
 
@@ -65,11 +56,10 @@ export class Home implements Storage {
   readonly #parts: HomeParts;
   readonly #trouble: Trouble;
   readonly #former: FormerSites;
+  readonly #watch: PathWatch;
   #site: Site;
   #checkpointSite: Site;
   #hooks: MoveHooks | undefined;
-  #stopWatching: (() => void) | undefined;
-  #timer: NodeJS.Timeout | undefined;
   /** Set from when the path is found to name another directory until appends can go on. */
   #moving: Promise<void> | undefined;
   #isLeaving = false;
@@ -91,6 +81,12 @@ export class Home implements Storage {
     this.#checkpointSite = site;
     this.#trouble = new Trouble(parts.log);
     this.#former = new FormerSites(this.#parts);
+    this.#watch = new PathWatch({
+      log: parts.log,
+      site: () => this.#site,
+      hasMoveFailed: () => this.#trouble.cause !== undefined,
+      move: () => void this.#follow(),
+    });
     this.checkpointFiles = parts.retries.over(filesIn(parts.files, this.#path, () => this.#checkpointSite.directory));
     this.#use(site);
   }
@@ -158,7 +154,7 @@ export class Home implements Storage {
     for (const fault of [problem, notDurable]) if (fault) this.#parts.log.warn(fault);
     for (const gap of this.#site.untold.splice(0)) this.announce(gap);
     await this.store.start();
-    this.#watch();
+    if (this.#hooks) this.#watch.start();
     await this.#former.moveInto(this.#site, MOVE_MS);
   }
 
@@ -184,13 +180,13 @@ export class Home implements Storage {
 
   /** Call before a shutdown. It first makes any move that is due, so that the next start finds the backlog. */
   async stopFollowing(): Promise<void> {
-    if (this.#hooks && !this.#isAtPath()) await this.#follow();
+    if (this.#hooks && !this.#site.isAtPath()) await this.#follow();
     this.#hooks = undefined;
-    this.#unwatch();
+    this.#watch.stop();
   }
 
   async close(): Promise<void> {
-    this.#unwatch();
+    this.#watch.stop();
     await this.#former.close();
     // A file may have been deleted a moment ago.
     await this.store.restoreFiles();
@@ -201,63 +197,19 @@ export class Home implements Storage {
     return this.#parts.options.directory;
   }
 
-  /** If the path cannot be examined, there is no evidence of a move, so this returns true. */
-  #isAtPath(): boolean {
-    try {
-      return this.#site.directory.isAt(this.#path);
-    } catch {
-      return true;
-    }
-  }
-
   #use(site: Site): void {
     this.#site = site;
     site.store.isAtHome = (): boolean => {
-      const isAtHome = site === this.#site && !this.#isLeaving && this.#isAtPath();
-      if (!isAtHome) this.#checkPathSoon();
+      const isAtHome = site === this.#site && !this.#isLeaving && this.#site.isAtPath();
+      if (!isAtHome) this.#watch.checkSoon();
       return isAtHome;
     };
   }
 
   async #appendAfterMove(records: NewRecord[]): Promise<void> {
     await atMost(2 * MOVE_MS, this.#follow());
-    if (this.#moving || !this.#isAtPath()) throw new Displaced();
+    if (this.#moving || !this.#site.isAtPath()) throw new Displaced();
     return this.store.append(...records);
-  }
-
-  #watch(): void {
-    this.#stopWatching?.();
-    this.#stopWatching = undefined;
-    try {
-      if (this.#hooks) this.#stopWatching = this.#site.directory.watch(this.#path, () => this.#checkPathSoon());
-    } catch (error) {
-      this.#parts.log.warn(
-        `cannot watch ${this.#path}, so a change is noticed only at the next write: ${messageOf(error)}`,
-      );
-    }
-    if (!this.#isAtPath()) this.#checkPathSoon(this.#trouble.cause ? VACANCY_MS : SETTLE_MS);
-  }
-
-  #unwatch(): void {
-    this.#stopWatching?.();
-    this.#stopWatching = undefined;
-    clearTimeout(this.#timer);
-  }
-
-  #checkPathSoon(delayMs = SETTLE_MS): void {
-    const check = (hasWaited: boolean): void => {
-      this.#timer = undefined;
-      if (!this.#hooks) return;
-      if (this.#isAtPath() && !this.#trouble.cause) void this.store.restoreFiles();
-      else if (hasWaited || existsSync(this.#path) || this.#isCovered()) void this.#follow();
-      else this.#timer = setTimeout(check, VACANCY_MS, true).unref();
-    };
-    if (this.#hooks) this.#timer ??= setTimeout(check, delayMs, delayMs >= VACANCY_MS).unref();
-  }
-
-  /** Whether the directory is still where it was opened. If the path then names another, that was mounted over it. */
-  #isCovered(): boolean {
-    return this.#site.directory.location() === this.#site.openedAt;
   }
 
   /** Resolves once appends can go on, or the move has failed. */
@@ -273,13 +225,13 @@ export class Home implements Storage {
       };
       void hooks.withLock(async () => {
         try {
-          if (this.#hooks && !this.#isAtPath()) await this.#move(hooks, letAppendsIn);
+          if (this.#hooks && !this.#site.isAtPath()) await this.#move(hooks, letAppendsIn);
           this.#trouble.clear("accepting records again");
         } catch (error) {
           const cause = `cannot move the spool to what is now ${this.#path}: ${messageOf(error)}`;
           this.#trouble.report(cause, `${cause}; refusing records until that clears`);
         }
-        this.#watch();
+        if (this.#hooks) this.#watch.start();
         letAppendsIn();
       });
     });
@@ -290,7 +242,7 @@ export class Home implements Storage {
     const { files, log, options } = this.#parts;
     const old = this.#site;
     await untilUnchanging(files, this.#path);
-    if (this.#isAtPath()) return;
+    if (this.#site.isAtPath()) return;
     const directory = await openPath(this.#parts);
     const isEmpty = !files.list(directory.handle).some((name) => name.startsWith(`${stemOf(options.name)}.`));
     if (isEmpty && old.directory.isDeleted()) return old.replaceDirectory(directory);
@@ -298,7 +250,7 @@ export class Home implements Storage {
     // An unmounted card may come back. So it keeps its own count of its losses and, if the new directory is in RAM, a
     // copy of its records.
     const [was, now, location] = [old.directory.medium(), directory.medium(), old.directory.location()];
-    const isUnmounted = !was.isMounted && !this.#isCovered() && !old.directory.isDeleted();
+    const isUnmounted = !was.isMounted && !old.isWhereOpened() && !old.directory.isDeleted();
     const releases = !isUnmounted || was.ram !== undefined || now.ram === undefined;
     const next = await this.#openSuccessor(directory);
     log.warn(`${this.#path} is another directory now; moving the spool there`);
@@ -340,19 +292,4 @@ async function openPath({ files, options }: HomeParts): Promise<Directory> {
   if (options.isDefault) refuseDefaultInRam(mediumAt(options.directory), options);
   await files.makeDirectory(options.directory);
   return files.openDirectory(options.directory);
-}
-
-/** A spool that is being copied into place must not be opened until it is whole. */
-async function untilUnchanging(files: Files, directory: string): Promise<void> {
-  const contents = (): string =>
-    files
-      .list(directory)
-      .map((name) => `${name} ${files.stat(join(directory, name))?.size}`)
-      .join();
-  for (let round = 0, before = contents(); round < MOST_SETTLE_ROUNDS; round++) {
-    await sleep(SETTLE_MS);
-    const now = contents();
-    if (now === before) return;
-    before = now;
-  }
 }

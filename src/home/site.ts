@@ -62,6 +62,25 @@ export class Site {
     this.files = retries.over(pinned, directory.id);
   }
 
+  /** `file.path`. */
+  get path(): string {
+    return this.location.directory;
+  }
+
+  /** Whether the path still names this directory. If it cannot be examined, nothing shows a move, so this is true. */
+  isAtPath(): boolean {
+    try {
+      return this.directory.isAt(this.path);
+    } catch {
+      return true;
+    }
+  }
+
+  /** If the directory has not moved and yet the path names another, that one was mounted over it. */
+  isWhereOpened(): boolean {
+    return this.directory.location() === this.openedAt;
+  }
+
   rememberInputCounts(): void {
     this.inputCountsAtStart = structuredClone(this.store.ledger.inputs);
   }

@@ -2,7 +2,7 @@ import type { DeliveryCounts } from "../ledger/delivery-counts.ts";
 import { type BySignal, bySignal } from "../otlp/signal.ts";
 import type { Dropped } from "../store/holders.ts";
 import { earlierOf, laterOf, type Sequence } from "../store/record.ts";
-import { isWithin, type Span } from "./spans.ts";
+import { isWithin, itemsIn, type Span } from "./spans.ts";
 
 /** How far a reader has come in one signal. */
 export interface SignalPosition {
@@ -40,6 +40,11 @@ export function markedBy(bookmark: Bookmark | undefined): Sequence {
 /** Whether the position has yet to pass this record. */
 export function isAheadOf({ seq: reached, spans = [] }: Pick<SignalPosition, "seq" | "spans">, seq: Sequence): boolean {
   return seq > reached && !isWithin(spans, seq);
+}
+
+/** How many items the position has yet to pass, in a stream whose running count is `total`. */
+export function itemsAhead({ items, writtenOff, spans }: SignalPosition, total: number): number {
+  return Math.max(0, total - items - writtenOff - itemsIn(spans));
 }
 
 export type Position = BySignal<SignalPosition>;

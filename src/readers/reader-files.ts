@@ -10,7 +10,8 @@ import type { RecordStream } from "../store/store.ts";
 import { messageOf } from "../system/errors.ts";
 import { writeSynced } from "../system/files.ts";
 import type { Log } from "../system/log.ts";
-import { DRAIN, type Reader, type ReaderState, stateAtStart } from "./reader.ts";
+import { DRAIN, type Reader } from "./reader.ts";
+import { type ReaderState, stateAtStart } from "./reader-state.ts";
 import { fromSaved, type SavedReader, toSaved } from "./saved-reader.ts";
 
 interface Entry {

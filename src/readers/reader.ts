@@ -1,17 +1,19 @@
 import type { Condition } from "../event/condition.ts";
-import { Account, type AccountEntries, emptyAccount, type Saver } from "../ledger/account.ts";
+import { Account, type Saver } from "../ledger/account.ts";
 import { type DeliveryCounts, emptyCounts, type LossReason } from "../ledger/delivery-counts.ts";
 import type { DestinationId } from "../ledger/destination.ts";
 import { severitiesIn } from "../otlp/select.ts";
-import { type BySignal, bySignal, ITEM_NOUN, SIGNALS, type Signal } from "../otlp/signal.ts";
+import { type BySignal, ITEM_NOUN, SIGNALS, type Signal } from "../otlp/signal.ts";
 import type { Head } from "../store/head.ts";
-import { type Dropped, type Evicting, type Holder, type Lacks, sumOf, type WantedHistory } from "../store/holders.ts";
+import type { Dropped, Evicting, Holder, Lacks, WantedHistory } from "../store/holders.ts";
 import { earlierOf, laterOf, type RecordFacts, type Sequence, type StoredRecord, signalOf } from "../store/record.ts";
 import { type Log, logAbout } from "../system/log.ts";
 import { counted } from "../system/text.ts";
 import { Band, type BandState, isInBand } from "./band.ts";
 import { historyFor, type Stretch } from "./context-progress.ts";
-import { type Bookmark, isAheadOf, markedBy, type Position, positionAtStart, spanOf } from "./position.ts";
+import { MissingItems } from "./missing-items.ts";
+import { type Bookmark, isAheadOf, itemsAhead, markedBy } from "./position.ts";
+import type { ReaderState } from "./reader-state.ts";
 import { holesBetween, isWithin, itemsIn, joined, type Span } from "./spans.ts";
 
 /** The name of the reader that stands for the draining replay client. No sink can have this name. */
@@ -21,27 +23,9 @@ export function describeReader(name: string): string {
   return name === DRAIN ? "the draining bridge" : `sink "${name}"`;
 }
 
-/** All that is saved of a reader. It is saved in one piece, so that the position and the counts agree after any crash. */
-export interface ReaderState {
-  signals: readonly Signal[];
-  position: Position;
-  /** The most severe comes first. */
-  bands?: BandState[];
-  account: AccountEntries;
-  destination?: DestinationId;
-  evicting?: Evicting;
-}
-
-export function stateAtStart(itemsBefore: BySignal<number>, seq = 0n): ReaderState {
-  return { signals: SIGNALS, position: positionAtStart(itemsBefore, seq), account: emptyAccount() };
-}
-
 /**
  * One consumer of a store. It keeps its position and its account in step, so that the items delivered, pending,
  * skipped, quarantined and lost always add up to all that it was due.
- *
- * Each record says how many items came before it. If a reader has finished at 500 and the next record says 800, then
- * 300 are gone. Those that it was told of when they were dropped are counted already, and it counts the rest now.
  */
 export class Reader implements Holder {
   readonly name: string;
@@ -50,15 +34,15 @@ export class Reader implements Holder {
   isConfigured = false;
   when: Condition | undefined;
   bands: Band[] = [];
-  /** The reader has these records in memory, so it does not lose them if the store does. */
-  readonly #inMemory = bySignal(() => ({ after: 0n, through: 0n }));
   readonly #head: Head;
+  readonly #missing: MissingItems;
 
   constructor(name: string, state: ReaderState, head: Head, saver: Saver, log: Log) {
     this.name = name;
     this.state = state;
     this.account = new Account(state.account, saver, logAbout(describeReader(name), log));
     this.#head = head;
+    this.#missing = new MissingItems(state, this.account, head);
     this.#setBands(state.bands);
   }
 
@@ -138,7 +122,7 @@ export class Reader implements Holder {
   /** Like `confirm`, for a span of log records anywhere in one of the `holes`. */
   confirmSpan(span: Span, counts: DeliveryCounts): void {
     const position = this.state.position.logs;
-    const countMissing = (missing: number, after: Sequence): void => this.#countMissing("logs", missing, after);
+    const countMissing = (missing: number, after: Sequence): void => this.#missing.count("logs", missing, after);
     const [first, ...others] = joined([...this.#finishedSpans, span], countMissing) as [Span, ...Span[]];
     Object.assign(position, { seq: first.through, items: first.to, time: 0n, spans: others, bookmark: undefined });
     position.onlyInMemory = position.onlyInMemory.filter(({ seq }) => !isWithin([span], seq));
@@ -158,7 +142,7 @@ export class Reader implements Holder {
     position.spans &&= position.spans.filter(({ through }) => through > record.seq);
     if (position.onlyInMemory.length > 0)
       position.onlyInMemory = position.onlyInMemory.filter(({ seq }) => seq > record.seq);
-    if (position.writtenOff > 0) this.#refund(signal);
+    if (position.writtenOff > 0) this.#missing.refund(signal);
     this.account.add(counts);
   }
 
@@ -200,13 +184,13 @@ export class Reader implements Holder {
 
   /** Call with the next record of its signal that there is, when all before it are confirmed. */
   countMissingBefore({ type, itemsBefore = 0, time }: RecordFacts): void {
-    this.#passMissing(signalOf(type), itemsBefore, time);
+    this.#missing.pass(signalOf(type), itemsBefore, time);
   }
 
   /** Call when the reader has confirmed every record of this signal that could be read. */
   catchUp(signal: Signal): void {
     const wasBehind = this.state.position[signal].seq < this.#head.newest[signal];
-    this.#passMissing(signal, this.#head.totals[signal] - itemsIn(this.state.position[signal].spans), 0n);
+    this.#missing.pass(signal, this.#head.totals[signal] - itemsIn(this.state.position[signal].spans), 0n);
     this.#jumpToHead(signal);
     if (wasBehind) this.account.saver.changed();
   }
@@ -232,13 +216,13 @@ export class Reader implements Holder {
   }
 
   noteInMemory(signal: Signal, through: Sequence, after = 0n): void {
-    this.#inMemory[signal] = { after, through };
+    this.#missing.noteInMemory(signal, through, after);
   }
 
   /** The reader no longer has any record of this signal in memory. */
   dropMemory(signal: Signal): void {
     this.noteInMemory(signal, 0n);
-    this.#writeOffAtPosition(this.state.position[signal].onlyInMemory.splice(0));
+    this.#missing.writeOff(this.state.position[signal].onlyInMemory.splice(0));
   }
 
   expectEviction(evicting: Evicting | undefined): void {
@@ -249,7 +233,7 @@ export class Reader implements Holder {
   /** Counts the dropped items that the reader had yet to read as lost or skipped now, before it reaches the gap. */
   writeOff(dropped: readonly Dropped[]): void {
     for (const [index, band] of this.bands.entries()) band.writeOff(dropped, index);
-    this.#writeOffAtPosition(dropped);
+    this.#missing.writeOff(dropped);
   }
 
   /** `3 log records, 1 span`. */
@@ -280,15 +264,9 @@ export class Reader implements Holder {
     return this.state.signals.includes(signal) && this.state.position[signal].seq < this.#head.newest[signal];
   }
 
-  /** What the main position has yet to pass. */
-  #itemsAhead(signal: Signal): number {
-    const { items, writtenOff, spans } = this.state.position[signal];
-    return Math.max(0, this.#head.totals[signal] - items - writtenOff - itemsIn(spans));
-  }
-
   #unfinishedItems(signal: Signal): number {
     const balance = signal === "logs" ? this.bands.reduce((sum, { state }) => sum + state.balance, 0) : 0;
-    return Math.max(0, this.#itemsAhead(signal) - balance);
+    return Math.max(0, itemsAhead(this.state.position[signal], this.#head.totals[signal]) - balance);
   }
 
   /** Returns the items that were unfinished. */
@@ -302,67 +280,5 @@ export class Reader implements Holder {
   #jumpToHead(signal: Signal): void {
     const { last, totals } = this.#head;
     Object.assign(this.state.position[signal], { seq: last, items: totals[signal], writtenOff: 0, spans: undefined });
-  }
-
-  #writeOffAtPosition(dropped: readonly Dropped[]): void {
-    for (const signal of this.state.signals) {
-      const position = this.state.position[signal];
-      const unread: Dropped[] = [];
-      for (const each of dropped.filter((each) => each.signal === signal && isAheadOf(position, each.seq)))
-        (isWithin([this.#inMemory[signal]], each.seq) ? position.onlyInMemory : unread).push(each);
-      if (unread.length === 0) continue;
-
-      const inCounts = sumOf(
-        unread.filter(({ isCounted }) => isCounted),
-        "items",
-      );
-      const writtenOff = Math.min(inCounts, this.#itemsAhead(signal));
-      position.writtenOff += writtenOff;
-      const own = unread.map((each) => this.#passOverBands(each));
-      const gone = Math.max(0, writtenOff + sumOf(own, "items") - inCounts);
-      const lost = Math.min(gone, sumOf(own, "items") - sumOf(own, "unwanted"));
-      this.account.add({ ...emptyCounts(), skipped: gone - lost });
-      const wanted = own.filter(({ items, unwanted = 0 }) => items > unwanted);
-      if (wanted.length > 0) this.account.lose(signal, "evicted", lost, ...spanOf(wanted));
-    }
-  }
-
-  /** The bands count their own items. Returns what is left. */
-  #passOverBands(dropped: Dropped): Dropped {
-    let { items, unwanted = 0 } = dropped;
-    for (const [index, { state }] of this.bands.entries()) {
-      const inBand = dropped.inBands?.[index] ?? { items: 0, unwanted: 0 };
-      state.balance -= inBand.items;
-      [items, unwanted] = [items - inBand.items, unwanted - inBand.unwanted];
-    }
-    return { ...dropped, items, unwanted };
-  }
-
-  /** Moves the running count up to `items`. */
-  #passMissing(signal: Signal, items: number, nextTime: bigint): void {
-    const position = this.state.position[signal];
-    if (items <= position.items) return;
-    const missing = items - position.items;
-    position.items = items;
-    this.#countMissing(signal, missing, position.seq, position.time, nextTime);
-  }
-
-  /** Counts as lost those of the items, missing just above `after`, that were not written off. */
-  #countMissing(signal: Signal, missing: number, after: Sequence, from = 0n, to = 0n): void {
-    const position = this.state.position[signal];
-    const known = Math.min(missing, position.writtenOff);
-    position.writtenOff -= known;
-    const { evictedThrough } = this.#head;
-    const reason = evictedThrough > 0n && after <= evictedThrough ? "evicted" : "missing";
-    this.account.lose(signal, reason, missing - known, from, to);
-  }
-
-  /** A replay client may acknowledge a record that was written off while it was on its way. That one was not lost. */
-  #refund(signal: Signal): void {
-    const position = this.state.position[signal];
-    const refund = position.writtenOff - (this.#head.totals[signal] - position.items);
-    if (refund <= 0) return;
-    position.writtenOff -= refund;
-    this.account.refund(refund);
   }
 }

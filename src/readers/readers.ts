@@ -11,8 +11,9 @@ import type { FileStore } from "../store/spool/file-store.ts";
 import { firstRecordOf, type RecordStream } from "../store/store.ts";
 import { systemClock } from "../system/clock.ts";
 import type { Log } from "../system/log.ts";
-import { DRAIN, describeReader, Reader, type ReaderState, stateAtStart } from "./reader.ts";
+import { DRAIN, describeReader, Reader } from "./reader.ts";
 import { ReaderFiles } from "./reader-files.ts";
+import { type ReaderState, stateAtStart } from "./reader-state.ts";
 import {
   copyOfState,
   hasMissedRecords,

@@ -6,7 +6,7 @@ import { type Dropped, sumOf } from "../store/holders.ts";
 import type { Sequence } from "../store/record.ts";
 import type { BandState } from "./band.ts";
 import { isAheadOf, type SignalPosition, spanOf } from "./position.ts";
-import type { ReaderState } from "./reader.ts";
+import type { ReaderState } from "./reader-state.ts";
 import type { Span } from "./spans.ts";
 
 /** Many dropped records, summed as one. */

@@ -4,7 +4,8 @@
 import { addCounts, emptyCounts, excessOf } from "../ledger/delivery-counts.ts";
 import type { DestinationId } from "../ledger/destination.ts";
 import { bySignal } from "../otlp/signal.ts";
-import { type Reader, type ReaderState, stateAtStart } from "./reader.ts";
+import type { Reader } from "./reader.ts";
+import { type ReaderState, stateAtStart } from "./reader-state.ts";
 import { fromSaved, toSaved } from "./saved-reader.ts";
 
 /** No sink's name starts like this. */

@@ -195,3 +195,18 @@ for (const [how, readers] of [
     assert.ok(tally.skipped > 1000);
   });
 }
+
+test("thinned segments are joined, but never to one that is partly damaged", async () => {
+  const isError = (number) => number % 37 === 5;
+  const { store, files } = await filled(150, isError);
+  const segments = () => files.list("/spool").filter((name) => name.endsWith(".logjet"));
+  const thinned = () => segments().filter((name) => files.stat(`/spool/${name}`).size < OPTIONS.segmentBytes);
+  assert.ok(thinned().length <= 3, `${thinned()} are not joined`);
+
+  const newestThinned = store.found.spool.segments.findLast(({ size, lastSeq }) => size < 16 * 1024 && lastSeq < 140n);
+  const bytes = files.readWhole(newestThinned.path);
+  bytes[bytes.length - 10] ^= 1;
+  const damaged = Buffer.from(bytes);
+  for (let index = 150; index < 180; index++) await store.append(batch(index, isError));
+  assert.deepEqual(files.readWhole(newestThinned.path), damaged);
+});

@@ -1,7 +1,8 @@
 // One route on a store in memory, in virtual time. Importing this replaces the timers of the whole test process.
 import assert from "node:assert/strict";
 import { follow } from "../../src/delivery/order.ts";
-import { prepareSink, Route } from "../../src/delivery/route.ts";
+import { prepareSink } from "../../src/delivery/prepared-sink.ts";
+import { Route } from "../../src/delivery/route.ts";
 import { sleep } from "../../src/system/waiting.ts";
 import { recordingLog, seededRandom } from "./basics.ts";
 import { FakeFiles } from "./fake-files.ts";

@@ -16,6 +16,7 @@ import type { StreamState } from "../state/stream-state.ts";
 import { Displaced, type Store, type Usage } from "../store.ts";
 import { WriteFailures } from "../write-failures.ts";
 import { Compaction } from "./compaction.ts";
+import { Custody } from "./custody.ts";
 import { EarlyAcknowledgement } from "./early-acknowledgement.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { type Lock, lockSpool } from "./lock.ts";
@@ -24,13 +25,15 @@ import { Unreadable } from "./read-retries.ts";
 import { type Recovered, recover } from "./recovery.ts";
 import { Retention } from "./retention.ts";
 import { RoomMaker } from "./room-maker.ts";
+import { Rotation } from "./rotation.ts";
 import { SegmentWriter } from "./segment-writer.ts";
 import { Space, type WriteKind } from "./space.ts";
 import { Spool } from "./spool.ts";
 import { SpoolStream } from "./spool-cursor.ts";
 
+/** The ledger is saved after this much of a segment, which limits what start-up has to recount. */
 const RECOUNT_BYTES = 1024 * 1024;
-const BUSY_MS = 1000;
+/** The most that senders who arrive together put into one write. */
 const MAX_GROUP_BYTES = 512 * 1024;
 /** With less room than this, sinks send without gathering, so that waiting records never fill the spool. */
 const SPARE_BYTES = 1024 * 1024;
@@ -57,14 +60,14 @@ export class FileStore extends SpoolStream implements Store {
   readonly #writer: SegmentWriter;
   readonly #groups: GroupCommit;
   readonly #failures: WriteFailures;
-  #lock: Lock;
+  readonly #rotation: Rotation;
+  readonly #custody: Custody;
   /** Held by whatever uses the segment writer. Take it before the retention's lock, never after. */
   readonly #writing = new Mutex();
   /** Like `head`, but it also includes the sequences that failed writes have used up. */
   readonly #spent: Extent;
   readonly #early: EarlyAcknowledgement | undefined;
   readonly #log: Log;
-  #closeTimer: NodeJS.Timeout | undefined;
 
   static async open(files: Files, options: FileStoreOptions, log: Log): Promise<FileStore> {
     await files.makeDirectory(options.directory);
@@ -93,12 +96,15 @@ export class FileStore extends SpoolStream implements Store {
     this.#options = options;
     this.#spool = spool;
     this.#stream = stream;
-    this.#lock = held;
     this.#log = log;
     this.#failures = new WriteFailures(log);
     this.#spent = new Extent().copyFrom(head);
     this.#blocks = new BlockWriter(options, stream.spoolId);
     this.#writer = new SegmentWriter(spool, stream.reservation?.lastSegment);
+    this.#rotation = new Rotation(options, this.#writer, this.#writing, () => {
+      this.#saveLedgerSoon();
+      this.#compaction.schedule();
+    });
     this.served = stream.openServedHistory(head.last);
     this.served.changed = () => void this.#writing.run(() => this.#saveHead()).catch(() => {});
     this.served.noteSkipped(found.lastUsed, head.last);
@@ -114,12 +120,15 @@ export class FileStore extends SpoolStream implements Store {
       holders: () => this.holders,
       isOpen: (segment) => segment === this.#writer.segment,
     };
-    this.#retention = new Retention({ ...parts, head, ledger: this.#ledger, saveHead: () => this.#saveHead() });
-    this.#room = new RoomMaker(parts, this.#retention, head, () => this.#closeSegment());
+    const state = { head, stream, ledger: this.#ledger, saveHead: () => this.#saveHead() };
+    const closeOpenSegment = (): void => this.#rotation.close();
+    this.#retention = new Retention({ ...parts, ...state });
+    this.#custody = new Custody({ ...parts, ...state, retention: this.#retention, closeOpenSegment }, held);
+    this.#room = new RoomMaker(parts, this.#retention, head, closeOpenSegment);
     this.#compaction = new Compaction(parts, this.#retention, this.#writing);
 
     const commit = (records: NewRecord[]): Promise<void> => this.#writing.run(() => this.#commit(records, "ingest"));
-    this.#groups = new GroupCommit(commit, Math.min(MAX_GROUP_BYTES, this.#segmentBytes * 4));
+    this.#groups = new GroupCommit(commit, Math.min(MAX_GROUP_BYTES, this.#rotation.segmentBytes * 4));
     if (options.fsync !== "interval") return;
     this.#early = new EarlyAcknowledgement({
       intervalMs: options.syncMs,
@@ -200,7 +209,7 @@ export class FileStore extends SpoolStream implements Store {
 
   /** Writes the state files anew if someone else has deleted or replaced any. */
   restoreFiles(): Promise<void> {
-    return this.#writing.run(() => this.#restoreFiles()).catch((error) => this.#failures.report(error));
+    return this.#writing.run(() => this.#custody.restoreFiles()).catch((error) => this.#failures.report(error));
   }
 
   /** Waits for the writes under way. Resolves to the records that it has acknowledged and cannot write. */
@@ -215,7 +224,7 @@ export class FileStore extends SpoolStream implements Store {
   release(through: Sequence): Promise<void> {
     const retention = this.#retention;
     return this.#writing.run(async () => {
-      this.#closeSegment();
+      this.#rotation.close();
       await retention.saveAndTrim();
       await retention.withLock(async () => {
         for (const segment of [...this.#spool.segments]) {
@@ -238,20 +247,15 @@ export class FileStore extends SpoolStream implements Store {
       await this.#retention.stop();
       if (this.#stream.reservation?.last !== this.#spent.last) await this.#settle().catch(() => {});
     });
-    this.#closeSegment();
+    this.#rotation.close();
     this.#spool.close();
-    this.#lock.release();
-  }
-
-  /** Only closed segments can be deleted, so under a small cap they must be small too. */
-  get #segmentBytes(): number {
-    return Math.min(this.#options.segmentBytes, (this.#options.maxTotal ?? Number.POSITIVE_INFINITY) / 8);
+    this.#custody.release();
   }
 
   async #resume({ newest }: Recovered): Promise<void> {
     // After a kill, the end of the segment may be only in the page cache. It is synced before anyone can read it.
     if (newest) await writeSynced(this.#spool.files, newest.segment.path, Buffer.alloc(0));
-    if (newest && newest.segment.size < this.#segmentBytes) this.#writer.resume(newest.segment, newest.tail);
+    if (newest && newest.segment.size < this.#rotation.segmentBytes) this.#writer.resume(newest.segment, newest.tail);
     if (this.#stream.isSaved) return;
     await this.#settle();
     this.#space.recountAll();
@@ -285,12 +289,12 @@ export class FileStore extends SpoolStream implements Store {
     try {
       const numbered = records.map((record) => next.extend(record));
       const blocks = this.#blocks.encode(numbered, this.#spent.totals);
-      if ((!this.#writer.segment || this.#failures.wasLastRefused) && !this.#lock.isIntact())
-        await this.#restoreFiles();
+      if ((!this.#writer.segment || this.#failures.wasLastRefused) && this.#custody.hasLostLock)
+        await this.#custody.restoreFiles();
       this.head.hasRoomToSpare = !claim && !this.#space.shortage(blocks.length + SPARE_BYTES, kind);
       // With a stated `file.size`, or a configuration of the original ljd, a segment holds nothing but its blocks.
       const mayAddZeros = this.head.hasRoomToSpare && this.#options.busySegmentBytes !== undefined;
-      this.#writer.allowZerosUpTo(mayAddZeros ? this.#segmentBytes : 0);
+      this.#writer.allowZerosUpTo(mayAddZeros ? this.#rotation.segmentBytes : 0);
       if (!this.head.hasRoomToSpare) await this.#room.require(blocks.length, kind);
       if (!this.#stream.covers(next)) await this.#stream.reserve(this.head, next, this.#writer.lastNumber);
       // These sequences are spent even if the write fails, since some of it may have reached the disk.
@@ -300,11 +304,10 @@ export class FileStore extends SpoolStream implements Store {
       this.#writer.publish();
       this.ledger.countAccepted(records);
       this.#growth.add(blocks.length);
-      // Saving the ledger every so often limits what start-up has to recount, however large the segments are.
       if (this.#writer.written % RECOUNT_BYTES < blocks.length && this.#writer.written > RECOUNT_BYTES)
         this.#saveLedgerSoon();
       this.head.publish(next, records);
-      this.#closeIfFull();
+      this.#rotation.closeIfFull();
       if (!claim && !this.#isStillFullAfter(records)) this.#failures.clear();
     } catch (error) {
       if (error instanceof Displaced) throw error;
@@ -322,55 +325,9 @@ export class FileStore extends SpoolStream implements Store {
     return records.some((record) => hasErrors(record, protectedSeverity)) && !!this.#space.shortage(wanted, "ingest");
   }
 
-  /** The state in memory is right, so it is saved again. Readers count any segments that are gone as lost. */
-  async #restoreFiles(): Promise<void> {
-    const hasLostLock = !this.#lock.isIntact();
-    const retention = this.#retention;
-    const wasDisturbed = await retention.withLock(async () => {
-      // Each check also marks its files to be written anew, so none may be skipped.
-      const checks = [await this.#stream.checkFiles(), this.#ledger.checkFile(), this.holders.checkFiles()];
-      if (!hasLostLock && !checks.includes(true)) return false;
-      this.#closeSegment();
-      this.#spool.refresh();
-      this.#space.recountAll();
-      return true;
-    });
-    if (!wasDisturbed) return;
-    if (hasLostLock) {
-      const held = lockSpool(this.#spool.files, this.#options);
-      this.#lock.release();
-      this.#lock = held;
-    }
-    this.#log.warn(
-      `another program deleted or replaced files in ${this.#options.directory}; saving the spool's state again`,
-    );
-    await this.#saveHead();
-    this.#space.recountAll();
-    await retention.saveAndTrim();
-  }
-
   /** Frees room if the cap has been lowered. If too little can be freed yet, the next append reports that. */
   #getUnderCap(): void {
     this.#writing.run(async () => this.#space.isOverCap && this.#room.require(0, "ingest")).catch(() => {});
-  }
-
-  #closeIfFull(): void {
-    const { written, segment } = this.#writer;
-    const { busySegmentBytes = 0, maxTotal = Number.POSITIVE_INFINITY, onFull } = this.#options;
-    // Under `drop-oldest` segments stay smaller, since a thinned copy has to fit in the headroom.
-    const most = Math.min(busySegmentBytes / (onFull === "drop-oldest" ? 8 : 1), maxTotal / 32);
-    if (written < this.#segmentBytes) return;
-    if (written >= most || this.#writer.ageMs >= BUSY_MS) return this.#closeSegment();
-    const close = async (): Promise<void> => void (this.#writer.segment === segment && this.#closeSegment());
-    this.#closeTimer ??= setTimeout(() => void this.#writing.run(close), BUSY_MS - this.#writer.ageMs).unref();
-  }
-
-  #closeSegment(): void {
-    clearTimeout(this.#closeTimer);
-    this.#closeTimer = undefined;
-    this.#writer.close();
-    this.#saveLedgerSoon();
-    this.#compaction.schedule();
   }
 
   #saveLedgerSoon(): void {

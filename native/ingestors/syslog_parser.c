@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "syslog_prose.h"
 #include "syslog_time.h"
 
 #define MAX_PROGRAM_BYTES 128
@@ -306,7 +307,9 @@ static bool parse_rfc3164(char* at, syslog_message* parsed, int64_t now, bool ha
   skip_spaces(&at);
   const size_t first_word = strcspn(at, " ");
   const bool host_has_colon = first_word > 0 && at[first_word - 1] == ':';
+  char* const start = at;
   scan_host(&at, parsed);
+  const char* const after_host = at;
   scan_named_priority(&at, parsed);
   scan_device(&at, parsed);
   // Cisco ends its header with a colon, and names no program.
@@ -314,6 +317,12 @@ static bool parse_rfc3164(char* at, syslog_message* parsed, int64_t now, bool ha
     parsed->message = at;
   else
     parse_tag(at, parsed, true);
+  const bool has_only_a_host = parsed->host == start && !host_has_colon && !parsed->program && at == after_host;
+  if (has_only_a_host && begins_prose(start, start + first_word + 1)) {
+    start[first_word] = ' ';
+    parsed->host = NULL;
+    parsed->message = start;
+  }
   return true;
 }
 

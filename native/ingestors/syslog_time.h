@@ -62,6 +62,32 @@ static inline void scan_offset(char** cursor, civil_time* time) {
   *cursor = at;
 }
 
+// Nearly every abbreviation ends in T, for "time". One that is not known is a zone only if a year follows it, or a
+// whole header does: a host, and then a program or Cisco's percent sign.
+static inline bool is_unknown_zone(char* word) {
+  static const char* const NO_ZONE[] = {"HOST", "TEST", "IOT",  "NAT",  "NET",  "EAST", "LEFT", "PORT",
+                                        "BOOT", "ROOT", "INIT", "UNIT", "MQTT", "UART", "POST"};
+  char* at = word;
+  if (scan_word(&at, NO_ZONE, COUNT(NO_ZONE), " ") >= 0) return false;
+  if (!skip(&at, "ChST") && !skip(&at, "MSD")) {
+    const size_t length = strspn(word, CAPITALS);
+    if (length < 3 || length > 5 || word[length - 1] != 'T' || (length == 5 && !strchr("SD", word[3]))) return false;
+    at += length;
+  }
+  char* after_year = at;
+  scan_late_year(&after_year, &(civil_time){0});
+  if (after_year > at && *after_year == ' ') return true;
+  if (!skip(&at, " ") || strspn(at, LETTERS DIGITS "_") == 0) return false;
+  at += strspn(at, LETTERS DIGITS "_.-");
+  if (!skip(&at, " ")) return false;
+  const size_t program_length = strspn(at, LETTERS DIGITS "_./-");
+  if (program_length == 0) return *at == '%';
+  at += program_length;
+  int64_t pid;
+  if (skip(&at, "[") && !(scan_number(&at, 1, 10, &pid) && skip(&at, "]"))) return false;
+  return skip(&at, ": ");
+}
+
 static inline void scan_abbreviation(char** cursor, syslog_time* time) {
   // A host may well have one of these names, so each is a zone only before a colon or another word that could be the
   // host.
@@ -80,6 +106,9 @@ static inline void scan_abbreviation(char** cursor, syslog_time* time) {
     time->civil.offset_seconds = ZONE_ABBREVIATIONS[index].minutes_ahead * 60;
     return;
   }
+  if (!is_unknown_zone(word)) return;
+  *cursor = word + strcspn(word, " ");
+  time->has_doubtful_zone = !time->civil.has_offset;
 }
 
 // 10:15:30[.120][ PM][ 2025][zone][ 2025]

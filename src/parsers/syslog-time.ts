@@ -7,6 +7,14 @@ import { ZONE_ABBREVIATIONS } from "../event/zone-abbreviations.ts";
 
 /** A host may well have one of these names, so each is a zone only before a colon or another word that could be the host. */
 const WORDS = ["ART", "CAT", "EAT", "ICT", "MET", "WEST", "WET"];
+const YEAR = String.raw`(?:19[7-9]\d|2[01]\d\d)`;
+
+/**
+ * Nearly every abbreviation ends in T, for "time". One that is not known is a zone only if a year follows it, or a whole
+ * header does: a host, and then a program or Cisco's percent sign.
+ */
+const UNKNOWN = String.raw`(?!(?:HOST|TEST|IOT|NAT|NET|EAST|LEFT|PORT|BOOT|ROOT|INIT|UNIT|MQTT|UART|POST) )(?:[A-Z]{2,3}[SD]?T|ChST|MSD)(?= ${YEAR} | \w[\w.-]* (?:%|[\w./-]+(?:\[\d+\])?: ))`;
+
 const ABBREVIATION = [
   "UTC|GMT",
   ...ZONE_ABBREVIATIONS.filter((each) => !WORDS.includes(each)),
@@ -16,19 +24,24 @@ const ABBREVIATION = [
 const MONTH = MONTHS.map((name) => name.slice(0, 3))
   .flatMap((name) => [name, name.toUpperCase(), name.toLowerCase()])
   .join("|");
-const YEAR = String.raw`(?:19[7-9]\d|2[01]\d\d)`;
 const CLOCK = String.raw`\d\d?:\d\d:\d\d(?:[.,]\d+|\.)?(?: [AP]M)?`;
 const OFFSET = String.raw` ?(?:UTC|GMT)?[+-]\d\d:?\d\d| ?(?:UTC|GMT)[+-]\d\d?| ?[+-](?:0\d|1[0-4])`;
-const ZONE = `(?:[Zz]|${OFFSET})?(?: (?:${ABBREVIATION}))?`;
 
 /** In RFC 5424 the word after it is the host, whatever it looks like. */
 export const RFC_3339_TIME = String.raw`\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:[Zz]|[+-]\d\d(?::?\d\d)?)?`;
 
-const ISO_TIME = String.raw`\d{4}[-/]\d\d[-/]\d\d[Tt ]${CLOCK}${ZONE}`;
-const BSD_TIME = String.raw`(?:[MTWFS][a-z]{2} )?(?:${YEAR} )?(?:${MONTH})  ?\d\d? (?:\d{4} )?${CLOCK}(?: ${YEAR})?${ZONE}(?: ${YEAR})?`;
+function timeWith(abbreviation: string): string {
+  const zone = `(?:[Zz]|${OFFSET})?(?: (?:${abbreviation}))?`;
+  const iso = String.raw`\d{4}[-/]\d\d[-/]\d\d[Tt ]${CLOCK}${zone}`;
+  const bsd = String.raw`(?:[MTWFS][a-z]{2} )?(?:${YEAR} )?(?:${MONTH})  ?\d\d? (?:\d{4} )?${CLOCK}(?: ${YEAR})?${zone}(?: ${YEAR})?`;
+  // Cisco puts a mark before the time of a clock that is not synchronised.
+  return `[*.]?(?:${bsd}|${iso})`;
+}
 
-/** Cisco puts a mark before the time of a clock that is not synchronised. */
-export const TIME = `[*.]?(?:${BSD_TIME}|${ISO_TIME})`;
+export const TIME = timeWith(`${ABBREVIATION}|${UNKNOWN}`);
+
+/** A local line has no host, so in `GATT Server Daemon: up` all three words are the program's name. */
+export const LOCAL_TIME = timeWith(ABBREVIATION);
 
 const ZONE_NAME = / (?![AP]M\b)([A-Za-z]+)(?: \d{4})?$/;
 

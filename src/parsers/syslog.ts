@@ -6,7 +6,8 @@ import type { Event, Fields } from "../event/event.ts";
 import { SYSLOG_SEVERITIES } from "../event/severity.ts";
 import { fromUnixTime } from "../event/time.ts";
 import type { Parser } from "./parser.ts";
-import { RFC_3339_TIME, setTime, TIME } from "./syslog-time.ts";
+import { beginsProse } from "./syslog-prose.ts";
+import { LOCAL_TIME, RFC_3339_TIME, setTime, TIME } from "./syslog-time.ts";
 
 const FACILITIES =
   "kern user mail daemon auth syslog lpr news uucp cron authpriv ftp ntp security console clock local0 local1 local2 local3 local4 local5 local6 local7".split(
@@ -42,7 +43,10 @@ const LOCAL_TAG = tagOf(SPACED_NAME, "");
 /** With no header before it, `list[3] is empty` is only a message. */
 const BARE_TAG = tagOf(NAME, String.raw`(?=\(.{0,256}\):)`);
 
-const TIMESTAMP = sticky(String.raw`(?:1 )?(${TIME})(?: \[(\d{1,10}(?:\.\d+)?)\](?= ${NAMED_PRIORITY} ))?:?(?: +|$)`);
+const timestampOf = (time: string): RegExp =>
+  sticky(String.raw`(?:1 )?(${time})(?: \[(\d{1,10}(?:\.\d+)?)\](?= ${NAMED_PRIORITY} ))?:?(?: +|$)`);
+const TIMESTAMP = timestampOf(TIME);
+const LOCAL_TIMESTAMP = timestampOf(LOCAL_TIME);
 const NO_TIMESTAMP = sticky(String.raw`- (?=[^ ]+ ${NAME}(?:\[\d+\])?: )`);
 /** AIX says that it has forwarded a line, Cisco may put a colon after the name, and some UniFi devices give their name twice. */
 const HOST = sticky(
@@ -76,7 +80,7 @@ function parse(line: string, event: Event, setting: Setting, isLocal: boolean): 
   const text = withPlainHeader(line);
   const at = readPriority(text, event);
   if (readRfc5424(text, at, event, setting) || readCisco(text, at, event, setting)) return true;
-  const afterTime = readTimestamp(text, at, event, setting);
+  const afterTime = readTimestamp(isLocal ? LOCAL_TIMESTAMP : TIMESTAMP, text, at, event, setting);
   if (afterTime !== undefined) readAfterTimestamp(text, afterTime, event, isLocal);
   else if (at > 0) readTag(BARE_TAG, text, at, event);
   return afterTime !== undefined || at > 0;
@@ -130,21 +134,22 @@ function setTag(event: Event, program: string | undefined, procid: string | unde
   if (procid !== undefined) event.fields.set("syslog.procid", procid);
 }
 
-/** Reads the program, if there is one, and the message. */
-function readTag(form: RegExp, text: string, at: number, event: Event): void {
+/** Reads the program and the message. Returns whether there is a program. */
+function readTag(form: RegExp, text: string, at: number, event: Event): boolean {
   const tag = matchAt(form, text, at);
   if (tag) setTag(event, tag[1] ?? tag[3] ?? tag[5], tag[2] ?? tag[4]);
   event.message = text.slice(tag ? form.lastIndex : at);
+  return tag !== null;
 }
 
 /** Returns where it ends. A device with no clock writes a dash. */
-function readTimestamp(text: string, at: number, event: Event, setting: Setting): number | undefined {
-  const match = matchAt(TIMESTAMP, text, at);
+function readTimestamp(form: RegExp, text: string, at: number, event: Event, setting: Setting): number | undefined {
+  const match = matchAt(form, text, at);
   if (!match) return at > 0 && matchAt(NO_TIMESTAMP, text, at) ? NO_TIMESTAMP.lastIndex : undefined;
   const [, time = "", exact] = match;
   if (exact === undefined) setTime(event, time, setting);
   else event.time = fromUnixTime(exact.padStart(exact.length + 9 - exact.search(/\.|$/), "0")) ?? event.time;
-  return TIMESTAMP.lastIndex;
+  return form.lastIndex;
 }
 
 function readAfterTimestamp(text: string, start: number, event: Event, isLocal: boolean): void {
@@ -154,9 +159,9 @@ function readAfterTimestamp(text: string, start: number, event: Event, isLocal: 
     if (match) at = part.lastIndex;
     return match?.[1] ?? match?.[2];
   };
-  const host = take(HOST);
-  if (isLocal && host !== undefined && !isThisDevice(host)) at = start;
-  else if (host !== undefined) event.host = host;
+  let host = take(HOST);
+  if (isLocal && host !== undefined && !isThisDevice(host)) [host, at] = [undefined, start];
+  const afterHost = host === undefined ? undefined : at;
   const [facility, severity = ""] = take(PRIORITY_BY_NAME)?.split(".") ?? [];
   if (facility !== undefined)
     setPriority(
@@ -169,7 +174,9 @@ function readAfterTimestamp(text: string, start: number, event: Event, isLocal: 
   // Cisco ends its header with a colon, and names no program.
   if (text.startsWith(": ", at)) at += 2;
   if (text.startsWith(": %", at - 2)) event.message = text.slice(at);
-  else readTag(isLocal ? LOCAL_TAG : TAG, text, at, event);
+  else if (!readTag(isLocal ? LOCAL_TAG : TAG, text, at, event) && at === afterHost && beginsProse(text, start))
+    [host, event.message] = [undefined, text.slice(start)];
+  if (host !== undefined) event.host = host;
 }
 
 /** A few programs do name the host on a local socket, as `logger --rfc3164` does. */

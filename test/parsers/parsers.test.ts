@@ -138,6 +138,17 @@ test("an ambiguous zone is kept as a field, and gives a time only if it is the i
   assert.deepEqual([printed.time, printed.fields["syslog.timezone"]], ["2025-03-03T10:15:30Z", "IST"]);
 });
 
+test("an unknown zone is no host, and leaves the time unread unless an offset comes with it", () => {
+  const partsOf = (time) => {
+    const { event, printed } = parse("syslog", `<14>${time} gw7 app[7]: hi`);
+    return [event.time ? printed.time : undefined, event.fields.get("syslog.timezone"), event.host, event.service];
+  };
+  for (const zone of ["PET", "AZOST", "ChST", "MSD"])
+    assert.deepEqual(partsOf(`Mar  3 05:15:30 ${zone}`), [undefined, zone, "gw7", "app"]);
+  assert.deepEqual(partsOf("Mon Mar  3 15:15:30 UZT 2025"), [undefined, "UZT", "gw7", "app"]);
+  assert.deepEqual(partsOf("Mar  3 2025 18:15:30+08:00 DST"), ["2025-03-03T10:15:30Z", "DST", "gw7", "app"]);
+});
+
 test("a local line has no host, unless it is this device's name", () => {
   const partsOf = (rest) => {
     const { host, service, message } = parse("local-syslog", `<13>Mar  4 10:15:30 ${rest}`).event;
@@ -145,6 +156,7 @@ test("a local line has no host, unless it is this device's name", () => {
   };
   assert.deepEqual(partsOf("Door Control: opened"), [undefined, "Door Control", "opened"]);
   assert.deepEqual(partsOf("Door Control[7]: opened"), [undefined, "Door Control", "opened"]);
+  assert.deepEqual(partsOf("GATT Server Daemon: up"), [undefined, "GATT Server Daemon", "up"]);
   assert.deepEqual(partsOf("no tag here"), [undefined, undefined, "no tag here"]);
   assert.deepEqual(partsOf(`${hostname()} door: opened`), [hostname(), "door", "opened"]);
 });

@@ -46,11 +46,33 @@ const HEADLESS = [
   "404 not found",
   "CEF:0|Acme|Gate 2|1",
   "[boot] done",
+  "Link down on port 3",
+  "User admin logged in from 192.0.2.1",
+  "DHCP lease 192.0.2.5 given out",
+  "Accepted password for root",
+  "error reading sensor",
+  "Fan is slow",
+  "ether1 link up",
+  "GigabitEthernet0/1 changed state to up",
+];
+
+/** Each is a host, and then a message that names no program. */
+const UNTAGGED = [
+  ["MikroTik", "ether1 link up"],
+  ["Accounting", "user admin logged in"],
+  ["Shed", "link down"],
+  ["link", "last message repeated 2 times"],
+  ["link", "-- MARK --"],
+  ["NAS", "backup job: done"],
+  ["TEST", "backup job: done"],
+  ["PET", "door is open"],
 ];
 
 const DIALECT_CASES = [
   ...TIMES.map((time) => info(`${time} gw7 app: hi`, HELLO)),
   ...HEADLESS.map((message) => info(`Mar  4 10:15:30 ${message}`, { time: STAMP, message })),
+  ...UNTAGGED.map(([host, message]) => info(`Mar  4 10:15:30 ${host} ${message}`, { time: STAMP, host, message })),
+  ...["link", "Alfred", "eth0", "PET"].map((host) => info(`Mar  4 10:15:30 ${host} app: hi`, { ...HELLO, host })),
   info("1 2025-03-04T10:15:30 EST app - - - hi", { ...HELLO, host: "EST" }),
   info("Mar  4 10:15:30 WEST app: hi", { ...HELLO, host: "WEST" }),
   info("Mar  4 10:15:30 2001:db8::7 app: hi", { ...HELLO, host: "2001:db8::7" }),

@@ -2,7 +2,7 @@ import { monotonicMs } from "../../system/clock.ts";
 import type { FileFacts } from "./disk.ts";
 
 /** A file that has not changed for this long is no longer being made. */
-export const SETTLING_MS = 2000;
+const SETTLING_MS = 2000;
 
 /**
  * New files that may be a rotation's work in progress: a copy whose original is about to be truncated, or half a

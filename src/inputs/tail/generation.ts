@@ -2,30 +2,25 @@ import { type FSWatcher, fstatSync, watch } from "node:fs";
 import type { ResumableSource } from "../../ingest/event-packer.ts";
 import { unitBytesOf } from "../../protocols/lines.ts";
 import { monotonicMs } from "../../system/clock.ts";
-import type { TextReader, TextStream } from "../text/reader.ts";
 import type { Checkpoint, TailState } from "./checkpoint.ts";
 import { compressionOf } from "./compressed.ts";
 import { closedDescriptor, type DescriptorHolder, tookDescriptor } from "./descriptors.ts";
 import { factsOf, isSameTime, openExactly, statOf } from "./disk.ts";
 import { extended, type Fingerprint, fingerprintAt, firstBytesOf, holds, SAMPLE_BYTES } from "./fingerprint.ts";
-import { CompressedFile, PlainFile, type Slice } from "./open-file.ts";
+import { type CursorParts, LineCursor } from "./line-cursor.ts";
+import { CompressedFile, PlainFile } from "./open-file.ts";
 import type { FoundFile } from "./survey.ts";
 import { endOfText } from "./zeros.ts";
 
 /** For this long after a log's first bytes are seen, an unknown file beside it may be a generation that came before. */
 const YOUNG_MS = 5000;
 
-/** Two NULs in any encoding, which end a line. */
-const ZEROS = Buffer.alloc(4);
-
-export interface GenerationParts {
-  reader: TextReader;
+export interface GenerationParts extends CursorParts {
   state: TailState;
+  /** Its file may have grown, moved or gone. */
   changed(generation: Generation): void;
   /** An open file no longer holds what it did. */
   truncated(): void;
-  /** Work that goes on after the call that began it. The input waits for it before it stops. */
-  background(work: Promise<void>): void;
 }
 
 /**
@@ -35,7 +30,12 @@ export interface GenerationParts {
  */
 export type ReadResult = "displaced" | "unreadable" | { written?: Promise<void> };
 
-/** One stretch of a log, between two rotations. It stays the same while its file is renamed, copied or compressed. */
+/**
+ * One stretch of a log, between two rotations. It stays the same while its file is renamed, copied or compressed.
+ *
+ * Three positions in it advance in turn. With a full store they may be: 9,000 bytes are known to exist (the checkpoint's
+ * fingerprint), 5,000 have been read (the cursor), and 4,000 are stored (the checkpoint's `resumeAt`).
+ */
 export class Generation implements DescriptorHolder, ResumableSource {
   readonly key: string;
   readonly checkpoint: Checkpoint;
@@ -43,26 +43,27 @@ export class Generation implements DescriptorHolder, ResumableSource {
   file: FoundFile | undefined;
   /** It may have bytes to read. */
   isDue = false;
+  /** It has left the disk, and nothing more will be read. */
   isGone: boolean;
   /** Lines may have been added that logjet has not seen, and that a truncation or a deletion would have taken. */
   mayHaveGrown = true;
   /** When it last grew or moved. */
   activeAt = monotonicMs();
+  /** The file ends in NULs, which its writer may yet fill with lines. */
   endsInZeros = false;
-  hasOtherEncoding = false;
   readonly #parts: GenerationParts;
+  readonly #cursor: LineCursor;
   #plain: PlainFile | undefined;
   #compressed: CompressedFile | undefined;
   #watcher: FSWatcher | undefined;
   #isWatchPaused = false;
-  #stream: TextStream | undefined;
-  /** The next byte to read, and the end of the last whole line that was read. */
-  #offset: number;
-  #lineStart: number;
   #seenSize = -1;
+  /** Of its content, as Latin-1. */
   #firstBytes = "";
+  /** When its first bytes were seen. */
   #contentSince = Number.NEGATIVE_INFINITY;
-  #eventsUnseen = 0;
+  /** How many changes the kernel has announced since the file was closed. */
+  #changesWhileClosed = 0;
   #isForgotten = false;
 
   constructor(key: string, checkpoint: Checkpoint, parts: GenerationParts, isYoung = false) {
@@ -70,8 +71,7 @@ export class Generation implements DescriptorHolder, ResumableSource {
     this.checkpoint = checkpoint;
     this.isGone = checkpoint.isGone ?? false;
     this.#parts = parts;
-    this.#offset = checkpoint.resumeAt;
-    this.#lineStart = checkpoint.resumeAt;
+    this.#cursor = new LineCursor(checkpoint.resumeAt, checkpoint.path, this, parts);
     if (isYoung) this.#contentSince = monotonicMs();
   }
 
@@ -81,6 +81,10 @@ export class Generation implements DescriptorHolder, ResumableSource {
 
   get openFile(): PlainFile | undefined {
     return this.#plain;
+  }
+
+  get hasOtherEncoding(): boolean {
+    return this.#cursor.hasOtherEncoding;
   }
 
   get isUnpacking(): boolean {
@@ -99,7 +103,7 @@ export class Generation implements DescriptorHolder, ResumableSource {
   /** It can be read on a timer for now. It cannot while a filter waits for the lines that may continue an event. */
   get canGoUnwatched(): boolean {
     const isWatchable = this.#watcher !== undefined || this.#isWatchPaused;
-    return isWatchable && this.isOpen && this.file?.isLive === true && this.#stream?.events.isEmpty === true;
+    return isWatchable && this.isOpen && this.file?.isLive === true && this.#cursor.isBetweenEvents;
   }
 
   /** Its content has been known for a while, so a rotation since then would have shown. */
@@ -107,15 +111,15 @@ export class Generation implements DescriptorHolder, ResumableSource {
     return this.checkpoint.fingerprint.offset > 0 && monotonicMs() - this.#contentSince > YOUNG_MS;
   }
 
-  /** Of the bytes that are known to exist. A line that was read in part counts whole. */
+  /** How many of the bytes that are known to exist have not been read. A line that was read in part counts whole. */
   get unreadBytes(): number {
     const { fingerprint, isSkipped } = this.checkpoint;
-    return isSkipped || this.#offset >= fingerprint.offset ? 0 : fingerprint.offset - this.#lineStart;
+    return isSkipped || this.#cursor.offset >= fingerprint.offset ? 0 : fingerprint.offset - this.#cursor.lineStart;
   }
 
   /** Whether it has lines that are not stored yet. It asks the disk. */
   get isBehind(): boolean {
-    if (this.checkpoint.resumeAt < this.#lineStart) return true;
+    if (this.checkpoint.resumeAt < this.#cursor.lineStart) return true;
     return !this.isGone && (this.isDue || this.unreadBytes > 0 || this.#hasChangedOnDisk);
   }
 
@@ -136,20 +140,20 @@ export class Generation implements DescriptorHolder, ResumableSource {
     return file.size === this.file.size && file.modifiedMs === this.file.modifiedMs;
   }
 
-  /** Known only of a file that has been open in this run. */
+  /** Whether its content begins as `bytes` do. That is known only if its file has been open in this run. */
   startsWith(bytes: Buffer): boolean {
     const shared = Math.min(bytes.length, this.#firstBytes.length);
     return shared > 0 && this.#firstBytes.startsWith(bytes.toString("latin1", 0, shared));
   }
 
-  /** `content` is how far the file reaches, and `packed` is set if it is compressed. */
+  /** Goes on in `file`. `content` is how far that reaches, and `packed` is set if it is compressed. */
   moveTo(file: FoundFile, content?: Fingerprint, packed = this.checkpoint.packed): void {
     const { checkpoint } = this;
     const { location, inode, bornMs, modifiedMs } = file;
     const isRotated = !file.isLive || packed !== undefined;
     const hasMoved = !this.file || inode !== checkpoint.inode || location !== checkpoint.location;
     const isUnchanged = !hasMoved && !content && isRotated === checkpoint.isRotated;
-    [this.file, this.mayHaveGrown, this.#eventsUnseen] = [file, false, 0];
+    [this.file, this.mayHaveGrown, this.#changesWhileClosed] = [file, false, 0];
     if (isUnchanged) return;
 
     // A deleted file stays open beside its compressed copy, since its writer may not have left it yet.
@@ -212,12 +216,13 @@ export class Generation implements DescriptorHolder, ResumableSource {
     const { size, mtimeMs, nlink } = fstatSync(plain.fd);
     const { fingerprint } = this.checkpoint;
     // A new stream needs the first bytes, for their byte order mark.
-    if ((size === this.#offset || !this.#stream) && !this.#confirm(plain.fd, size, mtimeMs)) return "displaced";
-    if (size === this.#offset) return nlink === 0 && this.#canGrow ? "displaced" : {};
+    if ((size === this.#cursor.offset || !this.#cursor.hasStream) && !this.#confirm(plain.fd, size, mtimeMs))
+      return "displaced";
+    if (size === this.#cursor.offset) return nlink === 0 && this.#canGrow ? "displaced" : {};
 
-    const { sliceBytes } = this.#streamNow();
+    const { sliceBytes } = this.#cursor.stream(this.#firstBytes);
     const unitBytes = unitBytesOf(this.#parts.reader.options.encoding);
-    const slice = plain.read(this.#offset, sliceBytes, unitBytes, this.#offset < fingerprint.offset);
+    const slice = plain.read(this.#cursor.offset, sliceBytes, unitBytes, this.#cursor.offset < fingerprint.offset);
     // After the read, so that the bytes cannot be of a content that came in between.
     if (!this.#confirm(plain.fd, size, mtimeMs)) return "displaced";
     const end = slice.position + slice.bytes.length;
@@ -229,15 +234,14 @@ export class Generation implements DescriptorHolder, ResumableSource {
     if (!slice.isLast && end >= fingerprint.offset && !this.observe()) return "displaced";
     this.endsInZeros = slice.isLast && size - end > 1;
     this.isDue = !slice.isLast;
-    return { written: this.#write(slice) };
+    return { written: this.#cursor.write(slice, this.#firstBytes) };
   }
 
   yieldDescriptor(): void {
     if (!this.#plain || !this.#canGrow || this.#plain.isDeleted) return;
     this.resumeWatch();
     this.#closeFile();
-    // Thousands of idle streams would cost more memory than all else.
-    if (this.#offset === this.#lineStart && this.#stream?.events.isEmpty) this.#stream = undefined;
+    this.#cursor.dropIdleStream();
   }
 
   /** Lets go of a file that is not expected to grow. A last line without an ending is whole now. */
@@ -268,11 +272,12 @@ export class Generation implements DescriptorHolder, ResumableSource {
   skipRest(): void {
     this.release();
     this.#endStream();
-    this.#offset = this.checkpoint.fingerprint.offset;
+    this.#cursor.offset = this.checkpoint.fingerprint.offset;
     this.checkpoint.isSkipped = true;
     this.save();
   }
 
+  /** Removes its checkpoint. */
   forget(): void {
     this.release();
     this.#isForgotten = true;
@@ -283,9 +288,10 @@ export class Generation implements DescriptorHolder, ResumableSource {
   stop(): void {
     this.release();
     if (this.unreadBytes > 0) this.save();
-    if (this.#stream) this.#parts.background(this.#stream.events.abandon());
+    this.#cursor.abandon();
   }
 
+  /** The lines before `position` are safe in the store. */
   stored(position: number): void {
     const { checkpoint } = this;
     checkpoint.resumeAt = Math.max(checkpoint.resumeAt, Math.min(position, checkpoint.fingerprint.offset));
@@ -295,7 +301,7 @@ export class Generation implements DescriptorHolder, ResumableSource {
   save(): void {
     const { checkpoint } = this;
     // Until its last lines are stored, a crash would lose them, and the next start must count that.
-    if (this.isGone && checkpoint.resumeAt >= this.#lineStart) checkpoint.isGone = true;
+    if (this.isGone && checkpoint.resumeAt >= this.#cursor.lineStart) checkpoint.isGone = true;
     if (!this.#isForgotten) this.#parts.state.save(this.key, checkpoint);
   }
 
@@ -309,10 +315,10 @@ export class Generation implements DescriptorHolder, ResumableSource {
     if (checkpoint.fingerprint.offset === 0) this.#contentSince = monotonicMs();
     checkpoint.fingerprint = fingerprint;
     this.activeAt = monotonicMs();
-    if (fingerprint.offset >= this.#offset) return;
+    if (fingerprint.offset >= this.#cursor.offset) return;
     // The copy ends before the offset that was reached in its original.
     this.#endStream();
-    [this.#offset, this.#lineStart] = [fingerprint.offset, fingerprint.offset];
+    [this.#cursor.offset, this.#cursor.lineStart] = [fingerprint.offset, fingerprint.offset];
     checkpoint.resumeAt = Math.min(checkpoint.resumeAt, fingerprint.offset);
   }
 
@@ -326,7 +332,7 @@ export class Generation implements DescriptorHolder, ResumableSource {
       return false;
     }
     [this.#firstBytes, this.#seenSize, this.checkpoint.modifiedMs] = [firstBytes, size, modifiedMs];
-    [this.mayHaveGrown, this.#eventsUnseen] = [this.#isWatchPaused, 0];
+    [this.mayHaveGrown, this.#changesWhileClosed] = [this.#isWatchPaused, 0];
     return true;
   }
 
@@ -351,7 +357,7 @@ export class Generation implements DescriptorHolder, ResumableSource {
 
   #onEvent(kind?: string): void {
     // To delete a closed file is one change. A second means that it was written to first.
-    if (kind === "change" && !this.isOpen && ++this.#eventsUnseen > 1) this.mayHaveGrown = true;
+    if (kind === "change" && !this.isOpen && ++this.#changesWhileClosed > 1) this.mayHaveGrown = true;
     this.#parts.changed(this);
   }
 
@@ -368,46 +374,16 @@ export class Generation implements DescriptorHolder, ResumableSource {
       if (fd === undefined) return "displaced";
       this.#compressed = new CompressedFile(fd, compressionOf(firstBytesOf(fd)) ?? "other");
     }
-    const slice = await this.#compressed?.read(this.#offset).catch(() => undefined);
+    const slice = await this.#compressed?.read(this.#cursor.offset).catch(() => undefined);
     this.#firstBytes ||= this.#compressed?.firstBytes ?? "";
-    const written = slice && this.#write(slice);
+    const written = slice && this.#cursor.write(slice, this.#firstBytes);
     if (this.unreadBytes === 0) this.rest();
     else if (!slice || slice.isLast) return "unreadable";
     else this.isDue = true;
     return { written };
   }
 
-  #streamNow(): TextStream {
-    if (this.#stream) return this.#stream;
-    const { reader } = this.#parts;
-    const encoding = byByteOrderMark(reader.options.encoding, this.#firstBytes);
-    this.#stream = reader.textStream({ path: this.checkpoint.path, position: this.#offset, encoding, source: this });
-    return this.#stream;
-  }
-
-  #write({ position, bytes }: Slice): Promise<void> | undefined {
-    const skipsZeros = position > this.#offset;
-    if (bytes.length === 0 && !skipsZeros) return undefined;
-    const stream = this.#streamNow();
-    const written = stream.write(skipsZeros ? ZEROS : bytes);
-    if (skipsZeros) stream.lines.position = position;
-    this.#offset = position + bytes.length;
-    this.#lineStart = stream.lines.position;
-    this.hasOtherEncoding ||= stream.lines.hasSeenOtherEncoding;
-    return written;
-  }
-
-  /** Half a line is sent only if no more of it was ever written. */
   #endStream(): void {
-    const stream = this.#stream;
-    if (!stream) return;
-    this.#parts.background(this.unreadBytes === 0 ? stream.end() : stream.events.flush());
-    [this.#offset, this.#lineStart] = [stream.lines.position, stream.lines.position];
-    this.#stream = undefined;
+    this.#cursor.endStream(this.unreadBytes === 0);
   }
-}
-
-/** The standard name `utf-16` means little-endian, unless the text's byte order mark says otherwise. */
-function byByteOrderMark(encoding: string | undefined, firstBytes: string): string | undefined {
-  return encoding === "utf-16le" && firstBytes.startsWith("\xfe\xff") ? "utf-16be" : encoding;
 }

@@ -5,7 +5,6 @@
 //   generation is known by its content before a rotation can take it away.
 // - A read takes one slice from the oldest generation of the next log that has something new.
 import type { InputContext } from "../../ingest/input.ts";
-import { MIB } from "../../options/values.ts";
 import { monotonicMs } from "../../system/clock.ts";
 import { codeOf } from "../../system/errors.ts";
 import { AutoResetEvent, nextTurn } from "../../system/waiting.ts";
@@ -17,20 +16,16 @@ import { Fifos } from "./fifo.ts";
 import { CAUSES } from "./gaps.ts";
 import type { Generation } from "./generation.ts";
 import { GlobWatch } from "./globs.ts";
-import { cannotRead, Report } from "./report.ts";
+import { LINGER_MS, reviewLingering } from "./lingering.ts";
 import { type Survey, Surveyor } from "./survey.ts";
 import { Trickles } from "./trickles.ts";
+import { Troubles } from "./troubles.ts";
 
 /** Changes are taken in no more often than this, so that a busy file is read in few pieces. */
 const GATHER_MS = 25;
 
+/** A look costs time in proportion to the number of files, so with thousands the looks are spaced further apart. */
 const LOOK_SPACING_MS_PER_FILE = 0.1;
-
-/** A rotated file stays open until it has been quiet this long, since its writer may not know yet. */
-const LINGER_MS = 30_000;
-
-/** A deleted file takes space for as long as it is open. Past these, one is held only while it is being read. */
-const MAX_DELETED = { files: 4, bytes: 8 * MIB };
 
 /** A wait for room that lasts this long means that the store is full. */
 const STALL_MS = 1000;
@@ -38,7 +33,10 @@ const STALL_MS = 1000;
 /** At a stop, this many slices are read of each file that was waiting for its timer. */
 const SLICES_AT_STOP = 16;
 
-/** For what the kernel does not announce. */
+/**
+ * When to look for what the kernel does not announce: `soon` if a decision is pending, `blind` if some file cannot be
+ * watched, and `seldom` for errors that may have passed.
+ */
 const LOOK_AGAIN_MS = { soon: 500, blind: 1000, seldom: 5000 };
 
 export interface TailerOptions {
@@ -55,7 +53,7 @@ export class Tailer {
   readonly #globs: GlobWatch;
   readonly #catalog: Catalog;
   readonly #fifos: Fifos;
-  readonly #reports: Record<"unreadable" | "nothingToRead" | "emptyGlobs" | "encoding", Report>;
+  readonly #troubles: Troubles;
   readonly #writer: Reading["writer"];
   readonly #trickles = new Trickles((generations) => {
     for (const generation of generations) this.#noteChange(generation);
@@ -64,8 +62,9 @@ export class Tailer {
   readonly #hasWork = new AutoResetEvent();
   readonly #background = new Set<Promise<void>>();
   readonly #readErrors = new Map<Generation, unknown>();
-  /** The generations that the kernel has announced a change to, and the logs that await their turn to be read. */
+  /** The generations that the kernel has announced a change to. */
   #changed = new Set<Generation>();
+  /** A round gives each log one read, so that a busy log cannot starve the others. These await the next round. */
   #nextRound = new Set<string>();
   /** The logs that are left of the round that is under way, last first. */
   #round: string[] = [];
@@ -75,17 +74,16 @@ export class Tailer {
   #isLookDue = true;
   /** Files have been made, moved or deleted, and no look has dealt with that yet. */
   #isCatalogStale = true;
-  /** A look costs time in proportion to the number of files, so with thousands they are spaced further apart. */
   #lookSpacingMs = GATHER_MS;
   #waitsForRoomSince: number | undefined;
   /** The lines of this round have waited in their files, so they are stored as soon as it ends. */
   #isBatchDue = false;
+  /** The compressed generation that was read last. */
   #unpacking: Generation | undefined;
 
   constructor(options: TailerOptions, reading: Reading, context: InputContext) {
     const { patterns, exclude, firstOffset } = options;
     const { account } = context.intake;
-    const { problems, warnings } = account.health;
     this.#options = options;
     this.#stop = reading.stop;
     this.#writer = reading.writer;
@@ -105,15 +103,10 @@ export class Tailer {
       truncated: () => this.#trickles.forbid(),
       background: (work) => this.#runInBackground(work),
     });
-    this.#reports = {
-      unreadable: new Report(problems, "cannot be read"),
-      nothingToRead: new Report(problems, "match no file"),
-      emptyGlobs: new Report(warnings, "match no file"),
-      encoding: new Report(warnings, "hold text that is not UTF-8"),
-    };
+    this.#troubles = new Troubles(patterns, account.health);
   }
 
-  /** Those that wait for a descriptor count too. */
+  /** How many files it follows, including those that have had to give up their descriptors. */
   get openFiles(): number {
     const isFollowed = ({ file, isOpen }: Generation): boolean => isOpen || file?.matchedAs !== undefined;
     return this.#catalog.generations.filter(isFollowed).length + this.#fifos.size;
@@ -139,7 +132,7 @@ export class Tailer {
       this.#globs.close();
       for (const generation of this.#catalog.generations) generation.stop();
       await Promise.all([...this.#background, this.#fifos.close()]);
-      for (const report of Object.values(this.#reports)) report.show([]);
+      this.#troubles.clear();
     }
   }
 
@@ -291,9 +284,14 @@ export class Tailer {
     if (this.#stop.aborted) return;
     this.#fifos.follow(survey.fifos);
     const present = [...this.#catalog.logs.values()].flat();
-    const holdsTooMuch = this.#closeRotated(present);
+    const { toClose, holdsTooMuch } = reviewLingering(present, this.#isStalled);
+    for (const each of toClose) {
+      if (each.file) each.rest();
+      else this.#catalog.giveUp(each, CAUSES.released);
+    }
     for (const each of present) if (!each.isGone) this.#resume(each);
-    this.#report(survey, present);
+    for (const each of this.#readErrors.keys()) if (each.isGone) this.#readErrors.delete(each);
+    this.#troubles.show(this.#errorsByPath(), survey.emptyPatterns, present);
     this.#lookSpacingMs = Math.max(GATHER_MS, survey.files.size * LOOK_SPACING_MS_PER_FILE);
     this.#isCatalogStale = this.#isLookDue || this.#nextLook !== undefined;
     this.#planNextLook(survey, present, holdsTooMuch);
@@ -302,10 +300,11 @@ export class Tailer {
   /** A disk error, or a lack of descriptors, in the middle of a look. */
   #noteFailedLook(error: unknown): void {
     if (codeOf(error) === undefined) throw error;
-    this.#reports.unreadable.show([cannotRead(this.#options.patterns.join(", "), error)]);
+    this.#troubles.showFailedLook(error);
     this.#lookIn(LOOK_AGAIN_MS.seldom);
   }
 
+  /** After a look, opens the file if it needs watching, and gives it a turn if it may have something to read. */
   #resume(generation: Generation): void {
     try {
       generation.attend();
@@ -317,55 +316,20 @@ export class Tailer {
     if (generation.isDue) this.#nextRound.add(generation.checkpoint.path);
   }
 
-  /** Returns whether more deleted files are still open than there should be. */
-  #closeRotated(present: Generation[]): boolean {
-    const held = { files: 0, bytes: 0 };
-    let holdsTooMuch = false;
-    for (const generation of present) {
-      const { openFile, file, unreadBytes } = generation;
-      if (!openFile || (file?.isLive && !generation.checkpoint.packed)) continue;
-      const quietMs = monotonicMs() - generation.activeAt;
-      const deletedBytes = openFile.isDeleted ? openFile.diskBytes : undefined;
-      const isTooMuch =
-        deletedBytes !== undefined &&
-        (held.files >= MAX_DELETED.files || held.bytes + deletedBytes > MAX_DELETED.bytes);
-      const isDone = unreadBytes === 0 && quietMs >= (isTooMuch ? STALL_MS : LINGER_MS);
-      if (isDone || (isTooMuch && (this.#isStalled || quietMs >= LINGER_MS))) {
-        if (file) generation.rest();
-        else this.#catalog.giveUp(generation, CAUSES.released);
-      } else if (isTooMuch) holdsTooMuch = true;
-      else if (deletedBytes !== undefined) [held.files, held.bytes] = [held.files + 1, held.bytes + deletedBytes];
-    }
-    return holdsTooMuch;
-  }
-
-  #report({ emptyPatterns }: Survey, present: Generation[]): void {
-    for (const generation of this.#readErrors.keys()) if (generation.isGone) this.#readErrors.delete(generation);
+  #errorsByPath(): Map<string, unknown> {
     const errors = new Map([...this.#catalog.unreadable, ...this.#fifos.errors]);
     for (const [{ checkpoint }, error] of this.#readErrors) errors.set(checkpoint.path, error);
-    this.#reports.unreadable.show([...errors].map(([path, error]) => cannotRead(path, error)));
-
-    // In the middle of a rotation, a log has no file for a moment.
-    const isRotating = present.some(({ isOpen, file }) => isOpen && !file?.matchedAs);
-    const empty = isRotating ? [] : emptyPatterns.map((pattern) => `no file matches ${pattern}`);
-    const hasNothing = empty.length === this.#options.patterns.length && errors.size === 0;
-    this.#reports.nothingToRead.show(hasNothing ? empty : []);
-    this.#reports.emptyGlobs.show(hasNothing ? [] : empty);
-
-    const garbled = present.filter(({ hasOtherEncoding, checkpoint }) => hasOtherEncoding && !checkpoint.isRotated);
-    this.#reports.encoding.show(
-      garbled.map(({ checkpoint }) => `the text in ${checkpoint.path} is not UTF-8; set the input's encoding`),
-    );
+    return errors;
   }
 
   #planNextLook({ emptyPatterns }: Survey, present: Generation[], holdsTooMuch: boolean): void {
     const isBlind = this.#globs.isBlind || present.some(({ isUnwatched }) => isUnwatched);
     const pollMs =
       this.#options.pollMs ?? (isBlind ? Math.max(LOOK_AGAIN_MS.blind, 5 * this.#lookSpacingMs) : undefined);
-    const hasErrors = this.#catalog.unreadable.size + this.#readErrors.size + this.#fifos.errors.size > 0;
+    const hasErrors = this.#errorsByPath().size > 0;
     if (pollMs !== undefined) this.#lookIn(pollMs);
     if (holdsTooMuch || this.#catalog.isUndecided) this.#lookIn(Math.max(LOOK_AGAIN_MS.soon, this.#lookSpacingMs));
-    if (present.some(({ isOpen, file }) => isOpen && !file?.isLive)) this.#lookIn(LINGER_MS / 2);
+    if (present.some(({ isOpen, file }) => isOpen && !file?.isLive)) this.#lookIn(LINGER_MS.usual / 2);
     // Nothing announces a mount, or a change of permissions.
     if (hasErrors || emptyPatterns.length === this.#options.patterns.length) this.#lookIn(LOOK_AGAIN_MS.seldom);
   }

@@ -1,4 +1,4 @@
-// `ljd view` on a large spool, asked what its page asks when it opens.
+// `ljd view` on a large spool, asked what its page asks when it opens, in the same order. Each time is from the start.
 import { startView } from "../test/support/view.ts";
 import { peakMiB } from "./process.ts";
 import type { Figures } from "./trial.ts";
@@ -15,9 +15,11 @@ export async function viewTrial(directory: string): Promise<Figures> {
     figures["page: peak MiB"] = await peakMiB(view.child.pid, () =>
       Promise.all([
         timed("lines", view.lines()),
-        timed("timeline", view.ask("volume")),
         timed("marks", view.ask("history")),
         view.ask("delivery"),
+        timed("timeline", view.ask("volume"))
+          .then(() => timed("services", view.ask("services")))
+          .then(() => timed("check for damage", view.ask("history", { thorough: true }))),
       ]),
     );
     return figures;

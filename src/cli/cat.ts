@@ -36,7 +36,7 @@ export const cat: Command = {
     for (const flag of ["follow", "context"])
       if (args.has(flag) && args.has("count")) throw new UsageError(`--count cannot be given with --${flag}`);
     const { archive, query } = await searchFrom(args);
-    if (args.has("count")) return print([String(await countOf(archive.lines(query), last))]);
+    if (args.has("count")) return print([String(await countOf(archive, query, last))]);
 
     const printer = new LinePrinter(args.has("json"));
     if (args.has("follow")) return printer.print(follow(archive, query, last, context));
@@ -46,13 +46,11 @@ export const cat: Command = {
   },
 };
 
-async function countOf(read: AsyncIterable<Line[]>, most = Number.POSITIVE_INFINITY): Promise<number> {
+async function countOf(archive: Archive, query: Query, most = Number.POSITIVE_INFINITY): Promise<number> {
+  const enough = new AbortController();
   let found = 0;
-  for await (const lines of read) {
-    found += lines.length;
-    if (found >= most) return most;
-  }
-  return found;
+  await archive.visit(query, () => ++found >= most && enough.abort(), { stop: enough.signal });
+  return Math.min(found, most);
 }
 
 /** Where to read from for the last `count` lines, or the last before `from`. They are read twice, and so not held in memory. */

@@ -31,7 +31,7 @@ export const top: Command = {
     const { archive, query } = await searchFrom(args);
     // Counting ever new messages makes much garbage, and this has it collected sooner.
     shedStartUpMemory();
-    const found = await topOf(archive, query, by, undefined, { rows });
+    const found = await topOf(archive, query, by, rows);
     await print(args.has("json") ? [asJson(found)] : asText(found, terminalWidth()));
   },
 };

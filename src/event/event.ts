@@ -30,6 +30,11 @@ export interface Event {
   extractions: readonly Extraction[];
 }
 
+/** The keys of an event that can be read from a stored log record without decoding its fields. */
+export type Glimpse = Readonly<
+  Pick<Event, "time" | "observedTime" | "severity" | "severityText" | "message" | "host" | "service" | "tag">
+>;
+
 /** The new value of each of these fields or keys. Undefined means that it is removed. */
 export type Edits = ReadonlyMap<string, Value | undefined>;
 
@@ -98,7 +103,7 @@ export function newEvent(message: Value = null, origin?: Event, fields: Fields =
 }
 
 /** When it happened, as well as we know. */
-export function timeOf(event: Event): bigint {
+export function timeOf(event: Glimpse): bigint {
   return event.time || event.observedTime;
 }
 

@@ -1,6 +1,6 @@
 import { UserRegex } from "../options/user-regex.ts";
 import type { Condition } from "./condition.ts";
-import { type Event, timeOf } from "./event.ts";
+import { type Event, type Glimpse, timeOf } from "./event.ts";
 import { identifiersOf } from "./identifiers.ts";
 import { effectiveSeverity } from "./severity.ts";
 import { toText } from "./value-text.ts";
@@ -34,10 +34,22 @@ export function bootName(bootId: bigint): string {
 
 export const isTraceOrSpanId = (text: string): boolean => /^([\da-f]{16}){1,2}$/i.test(text);
 
-/** All of the query but `boot`, which an event does not know. */
-export function conditionOfQuery(query: Query): Condition {
-  const { severity = 0, service, host, tag, grep } = query;
+/** All of the query but `boot`, which an event does not know, and `grep`. It looks only at the keys that the query names. */
+export function glimpseTestOf(query: Query): (glimpse: Glimpse) => boolean {
+  const { since, until, severity, service, host, tag } = query;
   const isInSpan = spanTestOf(query);
+  return (glimpse) =>
+    (service === undefined || glimpse.service === service) &&
+    (host === undefined || glimpse.host === host) &&
+    (tag === undefined || glimpse.tag === tag) &&
+    (severity === undefined || effectiveSeverity(glimpse) >= severity) &&
+    ((since ?? until) === undefined || isInSpan(timeOf(glimpse)));
+}
+
+/** All of the query but `boot`. */
+export function conditionOfQuery(query: Query): Condition {
+  const { grep } = query;
+  const fits = glimpseTestOf(query);
   const pattern = grep === undefined ? undefined : new UserRegex(grep);
   const mayMatch = (text: string): boolean => {
     try {
@@ -56,11 +68,5 @@ export function conditionOfQuery(query: Query): Condition {
     }
     return id !== undefined && [...identifiersOf(event).values()].includes(id);
   };
-  return (event) =>
-    isInSpan(timeOf(event)) &&
-    effectiveSeverity(event) >= severity &&
-    (service === undefined || event.service === service) &&
-    (host === undefined || event.host === host) &&
-    (tag === undefined || event.tag === tag) &&
-    (grep === undefined || hasMatch(event));
+  return (event) => fits(event) && (grep === undefined || hasMatch(event));
 }

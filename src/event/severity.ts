@@ -1,4 +1,4 @@
-import type { Event } from "./event.ts";
+import type { Event, Glimpse } from "./event.ts";
 
 /** Each name covers four of OTLP's severity numbers, from this one up. */
 export const SEVERITY = { trace: 1, debug: 5, info: 9, warn: 13, error: 17, fatal: 21 } as const;
@@ -58,8 +58,16 @@ export function severityNamed(word: string): number | undefined {
 }
 
 /** The number to compare with a threshold. Without one, the sender's word decides, and without that it is info. */
-export function effectiveSeverity({ severity, severityText }: Event): number {
-  return severity > 0 ? severity : (severityNamed(severityText) ?? SEVERITY.info);
+export function effectiveSeverity(event: Glimpse): number {
+  const { severity } = event;
+  if (severity > 0) return severity;
+  const word = event.severityText;
+  return (word && severityNamed(word)) || SEVERITY.info;
+}
+
+/** The name of the range that `effectiveSeverity` is in. */
+export function severityNameOf(event: Glimpse): SeverityName {
+  return SEVERITY_NAMES[Math.floor((effectiveSeverity(event) - 1) / 4)] ?? "fatal";
 }
 
 /** Returns whether the word is known. If not, the event is unchanged. */

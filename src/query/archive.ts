@@ -1,10 +1,10 @@
 import { timeOf } from "../event/event.ts";
 import { type Query, spanTestOf } from "../event/query.ts";
-import { effectiveSeverity } from "../event/severity.ts";
 import type { Survey } from "../otlp/survey.ts";
+import { type Outline, outlineOfSegment } from "../store/format/outline.ts";
 import type { Spool } from "../store/spool/spool.ts";
 import { BackwardWalk, ForwardWalk, type Located } from "./block-walk.ts";
-import type { Line, LinePlace } from "./line.ts";
+import type { Line, LinePlace, Visit } from "./line.ts";
 import { Progress, type ReadOptions } from "./progress.ts";
 import { SpoolScan, type TakeSurvey } from "./spool-scan.ts";
 import { type Span, Volume } from "./volume.ts";
@@ -22,7 +22,11 @@ export interface VolumeOptions extends Pick<ReadOptions, "stop"> {
 /** Each call gives the lines that were stored between the call before and the archive's latest `refresh`. */
 export type Follower = (options?: Omit<ReadOptions, "direction">) => AsyncGenerator<Line[]>;
 
-const HEADERS_AT_ONCE = 256;
+export interface HeaderVisitor {
+  add(located: Located): void;
+  /** Is offered a whole segment that has no reboot and no damaged header. If it returns true, those headers are passed over. */
+  takeOutline?(outline: Outline, spool: Spool): boolean;
+}
 
 /**
  * A read-only view of the spools at a path, whether a daemon is writing to them or not. Lines come in the order of
@@ -57,6 +61,12 @@ export class Archive {
     return this.#read(this.#scans(query, options), options);
   }
 
+  /** For counting. It is many times quicker than `lines`, since it decodes only what `visit` looks at. */
+  async visit(query: Query, visit: Visit, options: ReadOptions = {}, takeSurvey?: TakeSurvey): Promise<void> {
+    for await (const [scan, located] of this.#blocksToRead(this.#scans(query, options), options, takeSurvey))
+      scan.visitLinesIn(located, visit);
+  }
+
   /** The first call of the result gives the lines after `from`, or after the present end of each spool, or all of them. */
   follow(query: Query, from?: LinePlace | "end"): Follower {
     const startIn = ({ name, segments }: Spool): LinePlace | undefined => {
@@ -73,18 +83,24 @@ export class Archive {
     };
   }
 
-  /** The header of each block, of every signal, and the damage between them. No body is read, or checked. */
-  async *headers(options: ReadOptions = {}): AsyncGenerator<Located[]> {
+  /** Shows the header of each block, of every signal, and the damage between them. No body is read, or checked. */
+  async visitHeaders(visitor: HeaderVisitor, options: ReadOptions = {}): Promise<void> {
     const progress = new Progress(this.spools, options);
     for (const spool of this.#inOrder(options)) {
       const walk = options.direction === "backward" ? new BackwardWalk(spool, undefined) : new ForwardWalk(spool, 0n);
-      const headers: Located[] = [];
-      for (let located = walk.next(); located && !progress.isStopped; located = walk.next()) {
-        if (headers.push(located) < HEADERS_AT_ONCE) continue;
-        yield headers.splice(0);
+      while (!progress.isStopped) {
+        const ahead = visitor.takeOutline && walk.segmentAhead();
+        const outline = ahead && outlineOfSegment(ahead.path);
+        if (outline && visitor.takeOutline?.(outline, spool)) {
+          walk.pass(ahead);
+          if (progress.isTurnDue) await progress.turn(ahead);
+          continue;
+        }
+        const located = walk.next();
+        if (!located) break;
+        visitor.add(located);
         if (progress.isTurnDue) await progress.turn(located.segment, located.header.offset);
       }
-      if (headers.length > 0) yield headers;
     }
     progress.finish();
   }
@@ -92,7 +108,7 @@ export class Archive {
   /** From the earliest to the latest corrected time of the lines that the query finds. Undefined if there are none. */
   async span(query: Query = {}, options: ReadOptions = {}): Promise<Span | undefined> {
     let span: Span | undefined;
-    const widen = (since: bigint, until: bigint): void => {
+    const widen = (since: bigint, until = since): void => {
       span ??= { since, until };
       if (since < span.since) span.since = since;
       if (until > span.until) span.until = until;
@@ -103,8 +119,7 @@ export class Archive {
       if (isAllWanted) widen(earliest, latest);
       return isAllWanted;
     };
-    for await (const lines of this.#read(this.#scans(query, options), options, takeSurvey))
-      for (const { event } of lines) widen(timeOf(event), timeOf(event));
+    await this.visit(query, (line) => widen(timeOf(line)), options, takeSurvey);
     return span;
   }
 
@@ -121,8 +136,7 @@ export class Archive {
     const onProgress = (fraction: number): void => options.onProgress?.(fraction, volume);
     const reading: ReadOptions = { direction: "backward", stop: options.stop, onProgress };
     const takeSurvey = (survey: Survey): boolean => volume.addSurvey(survey, query.severity);
-    for await (const lines of this.#read(this.#scans(query, reading), reading, takeSurvey))
-      for (const { event } of lines) volume.add(volume.bucketOf(timeOf(event)) as number, effectiveSeverity(event), 1);
+    await this.visit(query, (line) => volume.addLine(line), reading, takeSurvey);
     return volume;
   }
 
@@ -139,7 +153,15 @@ export class Archive {
       .map((spool) => new SpoolScan(spool, query, direction, spool.name === from?.spool ? from : undefined));
   }
 
-  async *#read(scans: SpoolScan[], options: ReadOptions, takeSurvey?: TakeSurvey): AsyncGenerator<Line[]> {
+  async *#read(scans: SpoolScan[], options: ReadOptions): AsyncGenerator<Line[]> {
+    for await (const [scan, located] of this.#blocksToRead(scans, options)) yield* scan.linesIn(located);
+  }
+
+  async *#blocksToRead(
+    scans: SpoolScan[],
+    options: ReadOptions,
+    takeSurvey?: TakeSurvey,
+  ): AsyncGenerator<[SpoolScan, Located]> {
     const progress = new Progress(this.spools, options);
     for (const scan of scans) {
       while (!progress.isStopped) {
@@ -148,7 +170,7 @@ export class Archive {
         if (passed) continue;
         const located = scan.nextBlock();
         if (!located) break;
-        if (scan.mustRead(located, takeSurvey)) for (const lines of scan.linesIn(located)) yield lines;
+        if (scan.mustRead(located, takeSurvey)) yield [scan, located];
         if (progress.isTurnDue) await progress.turn(located.segment, located.header.offset);
       }
     }

@@ -1,30 +1,33 @@
 import { bootName } from "../event/query.ts";
+import type { Moment } from "../system/clock-history.ts";
 import { Failure } from "../system/errors.ts";
 import { counted } from "../system/text.ts";
-import type { Archive } from "./archive.ts";
+import type { Archive, HeaderVisitor } from "./archive.ts";
 
-/** The name of each boot that stored something, the latest first. It reads only as far back as the caller asks. */
-export async function* bootsOf(archive: Archive): AsyncGenerator<string> {
-  const seen = new Set<bigint>();
-  for await (const headers of archive.headers({ direction: "backward" })) {
-    for (const { arrival } of headers.flatMap(({ header }) => [...(header.extension?.runs ?? [])].reverse())) {
-      if (!arrival || seen.has(arrival.bootId)) continue;
-      seen.add(arrival.bootId);
-      yield bootName(arrival.bootId);
-    }
-  }
+/** The name of each boot that stored something, the latest first. It reads back only until `isEnough` says so. */
+async function latestBoots(archive: Archive, isEnough: (boots: Set<string>) => boolean): Promise<string[]> {
+  const boots = new Set<string>();
+  const enough = new AbortController();
+  const add = (arrival: Moment | undefined): boolean => {
+    if (arrival && isEnough(boots.add(bootName(arrival.bootId)))) enough.abort();
+    return arrival !== undefined;
+  };
+  const visitor: HeaderVisitor = {
+    add({ header }) {
+      for (const { arrival } of [...(header.extension?.runs ?? [])].reverse()) add(arrival);
+    },
+    takeOutline: ({ arrivals }) => add(arrivals[0]),
+  };
+  await archive.visitHeaders(visitor, { direction: "backward", stop: enough.signal });
+  return [...boots];
 }
 
 /** `typed` is 0 for the latest boot that stored something, -1 for the one before, or else a boot's id or the start of one. */
 export async function findBoot(archive: Archive, typed: string): Promise<string> {
-  const back = /^(0|-\d+)$/.test(typed) ? -Number(typed) : undefined;
+  const back = /^(0|-\d+)$/.test(typed) ? Math.abs(Number(typed)) : undefined;
   const start = typed.toLowerCase().replaceAll("-", "").slice(0, 16);
-  const boots: string[] = [];
-  for await (const boot of bootsOf(archive)) {
-    if (back === undefined ? boot === start : boots.length === back) return boot;
-    boots.push(boot);
-  }
-  const [found, another] = boots.filter((boot) => back === undefined && boot.startsWith(start));
+  const boots = await latestBoots(archive, (seen) => (back === undefined ? seen.has(start) : seen.size > back));
+  const [found, another] = back === undefined ? boots.filter((boot) => boot.startsWith(start)) : [boots[back]];
   if (another) throw new Failure(`more than one boot's id starts with ${typed}`);
   if (found) return found;
   throw new Failure(`there is no boot ${typed} in the spool, which has records of ${counted(boots.length, "boot")}`);

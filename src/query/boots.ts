@@ -1,13 +1,14 @@
 import { bootName, type Query, spanTestOf } from "../event/query.ts";
-import { type Arrival, type Sequence, signalOf } from "../store/record.ts";
+import type { Outline } from "../store/format/outline.ts";
+import { type Sequence, signalOf } from "../store/record.ts";
 import { isLockHeld } from "../store/spool/lock.ts";
 import { unpack } from "../store/spool/segment.ts";
 import type { Spool } from "../store/spool/spool.ts";
 import { savedLedgerOf } from "../store/state/ledger-file.ts";
 import { millisecondsOf, nanosecondsOf, systemClock } from "../system/clock.ts";
-import { type Boot, isPlausible } from "../system/clock-history.ts";
+import { type Boot, isPlausible, type Moment } from "../system/clock-history.ts";
 import { noteGarbage } from "../system/garbage.ts";
-import type { Archive } from "./archive.ts";
+import type { Archive, HeaderVisitor } from "./archive.ts";
 import type { Located } from "./block-walk.ts";
 import type { ReadOptions } from "./progress.ts";
 
@@ -36,7 +37,7 @@ export interface BootSummary {
 /** Oldest first. It reads only the headers of blocks, so `lines` includes those of a block whose body is damaged. */
 export async function bootsIn(archive: Archive, options: Omit<ReadOptions, "direction"> = {}): Promise<BootSummary[]> {
   const survey = new BootSurvey(archive);
-  for await (const headers of archive.headers(options)) for (const located of headers) survey.add(located);
+  await archive.visitHeaders(survey, options);
   return survey.boots();
 }
 
@@ -49,8 +50,7 @@ export async function bootsMatching(archive: Archive, query: Query): Promise<Boo
   if (!asksOfContent && since === undefined && until === undefined) return named;
 
   const counts = new Map<bigint | undefined, number>();
-  for await (const lines of archive.lines(query))
-    for (const { bootId } of lines) counts.set(bootId, (counts.get(bootId) ?? 0) + 1);
+  await archive.visit(query, (_line, bootId) => counts.set(bootId, (counts.get(bootId) ?? 0) + 1));
   const isInSpan = spanTestOf(query);
   return named
     .map((each) => ({ ...each, lines: counts.get(each.id === undefined ? undefined : BigInt(`0x${each.id}`)) ?? 0 }))
@@ -63,13 +63,15 @@ export async function bootsMatching(archive: Archive, query: Query): Promise<Boo
 interface Evidence {
   id: bigint;
   lines: number;
-  latest?: Arrival;
+  latest?: Moment;
   noted?: Boot;
   isRunning?: boolean;
 }
 
+const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
+
 /** Puts the boots together from the ledgers, and from the headers that it is given in order. */
-export class BootSurvey {
+export class BootSurvey implements HeaderVisitor {
   readonly #archive: Archive;
   /** In the order of their last records. */
   readonly #stored = new Map<bigint, Evidence>();
@@ -91,13 +93,15 @@ export class BootSurvey {
     for (const { records, signal, arrival } of runs) {
       const counts = items.slice(index, index + records);
       index += records;
-      if (!arrival) continue;
-      const boot = this.#stored.get(arrival.bootId) ?? { id: arrival.bootId, lines: 0 };
-      if (signal === "logs") for (const count of counts) boot.lines += count;
-      if (arrival.uptimeMs >= (boot.latest?.uptimeMs ?? 0)) boot.latest = arrival;
-      this.#stored.delete(boot.id);
-      this.#stored.set(boot.id, boot);
+      if (arrival) this.#addArrival(arrival, signal === "logs" ? sum(counts) : 0);
     }
+  }
+
+  takeOutline({ first, last, arrivals: [arrival], survey }: Outline, spool: Spool): boolean {
+    if (!arrival || !survey || first <= (this.#reached.get(spool) ?? -1n)) return false;
+    this.#reached.set(spool, last);
+    this.#addArrival(arrival, sum(survey.lines) + survey.worded);
+    return true;
   }
 
   boots(): BootSummary[] {
@@ -108,6 +112,14 @@ export class BootSurvey {
     if (!this.#foreign) return boots;
     const nothingKnown = { id: undefined, number: undefined, steps: [], kills: 0, killedAtMs: undefined };
     return [{ ...this.#foreign, ...nothingKnown, clock: "unknown", ending: "unknown" }, ...boots];
+  }
+
+  #addArrival(arrival: Moment, lines: number): void {
+    const boot = this.#stored.get(arrival.bootId) ?? { id: arrival.bootId, lines: 0 };
+    boot.lines += lines;
+    if (arrival.uptimeMs >= (boot.latest?.uptimeMs ?? 0)) boot.latest = arrival;
+    this.#stored.delete(boot.id);
+    this.#stored.set(boot.id, boot);
   }
 
   #addForeign({ segment, header }: Located): void {

@@ -1,4 +1,4 @@
-import type { Event } from "../event/event.ts";
+import type { Event, Glimpse } from "../event/event.ts";
 import type { Sequence } from "../store/record.ts";
 
 /** Where a log record is stored. It stays the same when its segment is rewritten. */
@@ -21,5 +21,8 @@ export interface Line {
   /** Its size as OTLP, before compression and without its share of the resource. */
   bytes: number;
 }
+
+/** Is shown each line that is only to be counted. `line` holds good until it returns, and the rest is as in `Line`. */
+export type Visit = (line: Glimpse & Pick<Line, "bytes">, bootId: bigint | undefined) => void;
 
 export type Direction = "forward" | "backward";

@@ -6,6 +6,7 @@ import type { Timestamp } from "../ledger/recency.ts";
 import { describeReader } from "../readers/reader.ts";
 import { isStandIn } from "../readers/stand-ins.ts";
 import type { Damage } from "../store/format/block-reader.ts";
+import type { Outline } from "../store/format/outline.ts";
 import type { Spool } from "../store/spool/spool.ts";
 import { savedLedgerOf } from "../store/state/ledger-file.ts";
 import { findPositions } from "../store/state/position-file.ts";
@@ -43,27 +44,34 @@ const SAME_MOMENT_MS = 1000;
 type When = Pick<Mark, "timeMs" | "boot">;
 type Dating = (moment: Moment | Timestamp) => When;
 
-/** In order of time. */
-export async function marksIn(archive: Archive, { isQuick, ...options }: MarkOptions = {}): Promise<Mark[]> {
+/** The boots as `bootsIn` gives them, and the marks in order of time. */
+export async function historyOf(
+  archive: Archive,
+  { isQuick, ...options }: MarkOptions = {},
+): Promise<{ boots: BootSummary[]; marks: Mark[] }> {
   const survey = new BootSurvey(archive);
   const damage = new DamageSurvey();
-  for await (const headers of archive.headers(options)) {
-    for (const located of headers) {
-      survey.add(located);
-      damage.add(located, isQuick ? located.header : located.segment.blockAt(located.header.offset));
-    }
-  }
+  const add = (located: Located): void => {
+    survey.add(located);
+    damage.add(located, isQuick ? located.header : located.segment.blockAt(located.header.offset));
+  };
+  const takeOutline = (outline: Outline, spool: Spool): boolean => {
+    damage.reach(outline.arrivals[0]);
+    return survey.takeOutline(outline, spool);
+  };
+  await archive.visitHeaders(isQuick ? { add, takeOutline } : { add }, options);
   const boots = survey.boots();
   const starts = new Map(boots.map(({ id, fromMs }) => [id, fromMs]));
   const dated: Dating = ({ bootId, uptimeMs, wallMs }) => {
     const boot = bootName(BigInt(bootId));
     return { boot, timeMs: (starts.get(boot) ?? wallMs - uptimeMs) + uptimeMs };
   };
-  return [
+  const marks = [
     ...boots.flatMap(marksOfBoot),
     ...archive.spools.flatMap((spool) => lossesIn(spool, dated)),
     ...damage.marks(dated),
-  ].sort((a, b) => a.timeMs - b.timeMs);
+  ];
+  return { boots, marks: marks.sort((a, b) => a.timeMs - b.timeMs) };
 }
 
 function marksOfBoot({ id: boot, fromMs, toMs, clock, steps, ending, kills, killedAtMs }: BootSummary): Mark[] {
@@ -125,13 +133,17 @@ class DamageSurvey {
 
   add({ segment, header }: Located, checked: Located["header"] | undefined): void {
     const ownTime = header.kind === "block" ? millisecondsOf(header.baseTime) : undefined;
-    const near = header.extension?.runs.at(-1)?.arrival ?? ownTime ?? this.#near;
-    if (this.#near === undefined) for (const earlier of this.#found) earlier.near = near;
-    this.#near = near;
+    this.reach(header.extension?.runs.at(-1)?.arrival ?? ownTime);
     // A block that the daemon was writing at the first look is whole at the second.
     if (checked?.kind !== "damage" || segment.blockAt(header.offset)?.kind !== "damage") return;
     if (this.#found.length >= MAX_DAMAGE_MARKS) this.#unlisted++;
-    else this.#found.push({ text: describeDamage(checked, basename(segment.path)), near });
+    else this.#found.push({ text: describeDamage(checked, basename(segment.path)), near: this.#near });
+  }
+
+  /** Notes the time of the place that the walk has got to, if that is known. */
+  reach(near: Moment | number | undefined): void {
+    if (this.#near === undefined) for (const earlier of this.#found) earlier.near = near;
+    this.#near = near ?? this.#near;
   }
 
   /** If no header at all can be read, the time is 0. */

@@ -1,8 +1,8 @@
 // The one way by which the commands and the page find stored log records, so that they agree on what a query means.
 import type { Condition } from "../event/condition.ts";
 import type { Event } from "../event/event.ts";
-import { bootName, conditionOfQuery, type Query, spanTestOf } from "../event/query.ts";
-import { decodeLogs, type Sieve } from "../otlp/decode-logs.ts";
+import { bootName, conditionOfQuery, glimpseTestOf, type Query, spanTestOf } from "../event/query.ts";
+import { LogCursor } from "../otlp/decode-logs.ts";
 import { mayReach, type Survey, surveyLogs } from "../otlp/survey.ts";
 import type { Arrival, Sequence, StoredRecord } from "../store/record.ts";
 import type { RecordStream } from "../store/store.ts";
@@ -11,16 +11,23 @@ import { nextTurn } from "../system/waiting.ts";
 import { ADDED_FIELDS, type Repair } from "./clock-repair.ts";
 import { type Finder, Needle } from "./needle.ts";
 
-/** A log record, its place in its stored record, and its size there before compression. */
-export type Found = [index: number, event: Event, bytes: number];
+/** A log record, and its place in its stored record. */
+export type Found = [index: number, event: Event];
 
-/** Searches one record's items from index `from` up to, but not including, `to`. */
-export type RangeSearch = (from: number, to: number) => Iterable<Found>;
+/** The log records of one stored record that a query finds. */
+export interface Matches {
+  /** It starts before the first log record. */
+  cursor: LogCursor;
+  /** Moves that cursor, or a clone of it, to the next match whose index is from `from` up to, but not including, `to`. */
+  advance(cursor: LogCursor, from: number, to: number): boolean;
+  eventAt(cursor: LogCursor): Event;
+}
 
 /** Finds the items of a record that a query asks for, by their corrected times. */
 export class Search {
   readonly #query: Query;
-  readonly #condition: Condition;
+  readonly #fits: ReturnType<typeof glimpseTestOf>;
+  readonly #hasText: Condition | undefined;
   readonly #isInSpan: ReturnType<typeof spanTestOf>;
   readonly #repair: Repair | undefined;
   readonly #needle: Needle | undefined;
@@ -32,7 +39,8 @@ export class Search {
   constructor(query: Query, repair?: Repair) {
     const { grep, service, host, tag } = query;
     this.#query = query;
-    this.#condition = conditionOfQuery(query);
+    this.#fits = glimpseTestOf(query);
+    this.#hasText = grep === undefined ? undefined : conditionOfQuery({ grep });
     this.#isInSpan = spanTestOf(query);
     this.#repair = repair;
     this.#needle = grep === undefined ? undefined : Needle.of(grep);
@@ -58,12 +66,14 @@ export class Search {
     );
   }
 
-  in(stored: StoredRecord): Iterable<Found> {
-    return this.open(stored)?.(0, Number.POSITIVE_INFINITY) ?? [];
+  *in(stored: StoredRecord): Generator<Found> {
+    const matches = this.open(stored);
+    while (matches?.advance(matches.cursor, 0, Number.POSITIVE_INFINITY))
+      yield [matches.cursor.index, matches.eventAt(matches.cursor)];
   }
 
   /** Undefined if it is plain, without decoding the record, that the query wants none of it. */
-  open(stored: StoredRecord): RangeSearch | undefined {
+  open(stored: StoredRecord): Matches | undefined {
     if (stored.flaw !== undefined || !this.isOfBoot(stored.arrival)) return undefined;
     // The reason for a quarantine is searched as a field, but it is not in the payload.
     const needle = stored.quarantined ? undefined : this.#needle;
@@ -73,29 +83,34 @@ export class Search {
     const { since, until, severity } = this.#query;
     const survey = since || until || severity ? surveyLogs([record]) : undefined;
     if (survey && !this.mayWant(survey)) return undefined;
-    const find = needle?.finderIn(record.payload);
-    return (from, to) => this.#found(record, find, from, to);
+    return this.#matchesIn(record, needle?.finderIn(record.payload));
   }
 
-  *#found(
-    { payload, time, quarantined }: StoredRecord,
-    find: Finder | undefined,
-    from: number,
-    to: number,
-  ): Generator<Found> {
-    let [index, bytes, needleAt] = [-1, 0, -1];
-    const isWanted: Sieve = (start, end) => {
-      if (++index < from || index >= to) return false;
-      bytes = end - start;
-      if (find && needleAt < start) needleAt = find(start);
-      if (find && needleAt < 0) needleAt = payload.length;
+  #matchesIn({ payload, time, quarantined }: StoredRecord, find: Finder | undefined): Matches {
+    // The first needle at or after `searchedFrom`, and the latest event. Both are dear, and are asked for repeatedly.
+    let [searchedFrom, needleAt] = [0, -1];
+    let latest: Found | undefined;
+    const hasNeedle = ({ start, end }: LogCursor): boolean => {
+      if (!find) return true;
+      if (start < searchedFrom || start > needleAt) [searchedFrom, needleAt] = [start, find(start)];
+      if (needleAt < 0) needleAt = payload.length;
       return needleAt < end;
     };
-    for (const event of decodeLogs(payload, isWanted)) {
-      event.observedTime ||= time;
+    const eventAt = (cursor: LogCursor): Event => {
+      if (latest?.[0] === cursor.index) return latest[1];
+      const event = cursor.event();
       if (quarantined) event.fields.set("logjet.refused", quarantined.reason);
-      if (this.#condition(event)) yield [index, event, bytes];
-    }
+      latest = [cursor.index, event];
+      return event;
+    };
+    const advance = (cursor: LogCursor, from: number, to: number): boolean => {
+      while (cursor.index + 1 < to && cursor.next()) {
+        if (cursor.index < from || !hasNeedle(cursor) || !this.#fits(cursor)) continue;
+        if (!this.#hasText || this.#hasText(eventAt(cursor))) return true;
+      }
+      return false;
+    };
+    return { cursor: new LogCursor(payload, time), advance, eventAt };
   }
 }
 

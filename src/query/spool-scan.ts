@@ -1,4 +1,5 @@
 import type { Query } from "../event/query.ts";
+import type { LogCursor } from "../otlp/decode-logs.ts";
 import type { Survey } from "../otlp/survey.ts";
 import { type Outline, outlineOfBlock, outlineOfSegment } from "../store/format/outline.ts";
 import { type StoredRecord, signalOf } from "../store/record.ts";
@@ -10,15 +11,15 @@ import { type ClockHistory, STEP_MS } from "../system/clock-history.ts";
 import { noteGarbage } from "../system/garbage.ts";
 import { BackwardWalk, type BlockWalk, ForwardWalk, type Located } from "./block-walk.ts";
 import { clockRepair } from "./clock-repair.ts";
-import type { Direction, Line, LinePlace } from "./line.ts";
-import { type Found, type RangeSearch, Search } from "./search.ts";
+import type { Direction, Line, LinePlace, Visit } from "./line.ts";
+import { type Matches, Search } from "./search.ts";
 import { clockHistoryOf } from "./stored-times.ts";
 
 /** So few lines are garbage before the collector has to move them to the old generation, where they would pile up. */
 const LINES_AT_ONCE = 64;
 
-/** A record can hold millions of items, so only this many are decoded at a time to be reversed. */
-const ITEMS_AT_ONCE = 512;
+/** A record can hold millions of items, so only this many are reversed at a time. */
+const ITEMS_AT_ONCE = 1024;
 
 /** Roughly what a decoded line takes in memory. */
 const LINE_BYTES = 1024;
@@ -106,23 +107,35 @@ export class SpoolScan {
 
   /** The lines of the block that `nextBlock` has just given. No list is empty. */
   *linesIn(located: Located): Generator<Line[]> {
-    const records = this.#recordsIn(located);
     const lines: Line[] = [];
+    for (const [{ seq, arrival }, matches, from, to] of this.#matchesIn(located)) {
+      for (const cursor of (this.#isForward ? forwards : backwards)(matches, from, to)) {
+        const [event, place] = [matches.eventAt(cursor), { spool: this.spool.name, seq, index: cursor.index }];
+        noteGarbage(LINE_BYTES);
+        lines.push({ event, place, bootId: arrival?.bootId, input: arrival?.input, bytes: cursor.bytes });
+        if (lines.length >= LINES_AT_ONCE) yield lines.splice(0);
+      }
+    }
+    if (lines.length > 0) yield lines;
+  }
+
+  /** Like `linesIn`, but it decodes only what `visit` looks at. */
+  visitLinesIn(located: Located, visit: Visit): void {
+    for (const [{ arrival, payload }, { cursor, advance }, from, to] of this.#matchesIn(located)) {
+      while (advance(cursor, from, to)) visit(cursor, arrival?.bootId);
+      noteGarbage(payload.length);
+    }
+  }
+
+  *#matchesIn(located: Located): Generator<[StoredRecord, Matches, from: number, to: number]> {
+    const records = this.#recordsIn(located);
     for (const record of this.#isForward ? records : records.reverse()) {
       const [from, to] = this.#unreadItemsOf(record);
       if (from >= to) continue;
       this.#reached = { seq: record.seq, index: this.#isForward ? record.items : 0 };
-      const search = this.#search.open(record);
-      if (!search) continue;
-      const { seq, arrival } = record;
-      for (const [index, event, bytes] of this.#isForward ? search(from, to) : backwards(search, from, to)) {
-        const place = { spool: this.spool.name, seq, index };
-        noteGarbage(LINE_BYTES);
-        if (lines.push({ event, place, bootId: arrival?.bootId, input: arrival?.input, bytes }) >= LINES_AT_ONCE)
-          yield lines.splice(0);
-      }
+      const matches = this.#search.open(record);
+      if (matches) yield [record, matches, from, to];
     }
-    if (lines.length > 0) yield lines;
   }
 
   /** The nanoseconds by which a correction may move some of the times. */
@@ -164,8 +177,19 @@ export class SpoolScan {
   }
 }
 
-/** A record can be read only from its start, so this reads it once for each part. */
-function* backwards(search: RangeSearch, from: number, to: number): Generator<Found> {
-  for (let end = to; end > from; end -= ITEMS_AT_ONCE)
-    yield* [...search(Math.max(from, end - ITEMS_AT_ONCE), end)].reverse();
+function* forwards({ cursor, advance }: Matches, from: number, to: number): Generator<LogCursor> {
+  while (advance(cursor, from, to)) yield cursor;
+}
+
+/** A record can be read only forwards. So one pass notes where each part of its matches starts, and a second reverses each. */
+function* backwards({ cursor, advance }: Matches, from: number, to: number): Generator<LogCursor> {
+  const starts: LogCursor[] = [];
+  for (let count = 0; advance(cursor, from, to); count++) if (count % ITEMS_AT_ONCE === 0) starts.push(cursor.clone());
+  let end = to;
+  for (const start of starts.reverse()) {
+    const part = [start.clone()];
+    while (advance(start, from, end)) part.push(start.clone());
+    end = (part[0] as LogCursor).index;
+    yield* part.reverse();
+  }
 }

@@ -1,14 +1,14 @@
-import { type Event, timeOf } from "../event/event.ts";
+import { type Glimpse, timeOf } from "../event/event.ts";
 import type { Query } from "../event/query.ts";
-import { effectiveSeverity, SEVERITY_NAMES } from "../event/severity.ts";
+import { severityNameOf } from "../event/severity.ts";
 import { toText } from "../event/value-text.ts";
 import { millisecondsOf } from "../system/clock.ts";
 import { isPlausible } from "../system/clock-history.ts";
 import { shortened } from "../system/text.ts";
 import type { Archive } from "./archive.ts";
 import { detached, HeavyHitters } from "./heavy-hitters.ts";
-import type { Line } from "./line.ts";
 import { patternOf } from "./message-pattern.ts";
+import type { ReadOptions } from "./progress.ts";
 import { type Buckets, newBuckets, TimeAxis } from "./time-axis.ts";
 
 /** With no more keys than this, every count is exact. */
@@ -17,10 +17,10 @@ export const MAX_ROWS = CAPACITY / 2;
 const MAX_NAME_LENGTH = 256;
 
 const NAME_BY = {
-  service: ({ service }: Event) => service,
-  host: ({ host }: Event) => host,
-  tag: ({ tag }: Event) => tag,
-  severity: (event: Event) => SEVERITY_NAMES[Math.floor((effectiveSeverity(event) - 1) / 4)] ?? "fatal",
+  service: ({ service }: Glimpse) => service,
+  host: ({ host }: Glimpse) => host,
+  tag: ({ tag }: Glimpse) => tag,
+  severity: severityNameOf,
 };
 
 export type Grouping = keyof typeof NAME_BY;
@@ -64,30 +64,47 @@ export interface Top extends Amount {
   messages: Repeated[];
 }
 
-export interface TopOptions {
-  /** The most groups, and the most messages. */
-  rows?: number;
-  onProgress?(fraction: number, soFar: () => Top): void;
+/** Who wrote the lines that the query finds, and what they repeat: at most `rows` of each. */
+export async function topOf(archive: Archive, query: Query, by: Grouping, rows = 10): Promise<Top> {
+  const tally = new Tally(by);
+  await archive.visit(query, (line) => tally.add(line, line.bytes));
+  return tally.top(rows);
 }
 
-/** Who wrote the lines that the query finds, and what they repeat. If it is stopped, it gives what it has counted. */
-export async function topOf(
+export type Share = Amount & { name: string };
+
+export interface ShareOptions extends Pick<ReadOptions, "stop"> {
+  onProgress?(fraction: number, soFar: () => Share[]): void;
+}
+
+/** The largest services, as `topOf` gives them, but several times sooner, since it looks at no time and no message. */
+export async function servicesOf(
   archive: Archive,
   query: Query,
-  by: Grouping,
-  stop?: AbortSignal,
-  { rows = 10, onProgress }: TopOptions = {},
-): Promise<Top> {
-  const tally = new Tally(by);
-  const reading = { stop, onProgress: (fraction: number) => onProgress?.(fraction, () => tally.top(rows)) };
-  for await (const lines of archive.lines(query, reading)) for (const line of lines) tally.add(line);
-  return tally.top(rows);
+  rows: number,
+  { stop, onProgress }: ShareOptions = {},
+): Promise<Share[]> {
+  const services = new HeavyHitters<Share>(CAPACITY, (name) => ({ name, lines: 0, bytes: 0 }));
+  const largest = (): Share[] => services.heaviest(rows).map(({ value }) => value);
+  await archive.visit(query, ({ service, bytes }) => addLine(services.add(shortName(service), bytes), bytes), {
+    direction: "backward",
+    stop,
+    onProgress: (fraction) => onProgress?.(fraction, largest),
+  });
+  return largest();
+}
+
+const shortName = (name = ""): string => shortened(name, MAX_NAME_LENGTH);
+
+function addLine(amount: Amount, bytes: number): void {
+  amount.lines++;
+  amount.bytes += bytes;
 }
 
 /** One line of 1970 would squeeze all others into one bucket, so lines of an unset clock are counted on their own axis. */
 type Era = "dated" | "undated";
 
-type GroupTally = Amount & { name: string } & Partial<Record<Era, Buckets>>;
+type GroupTally = Share & Partial<Record<Era, Buckets>>;
 
 class Tally {
   readonly #by: Grouping;
@@ -103,8 +120,8 @@ class Tally {
     this.#by = by;
   }
 
-  add({ event, bytes }: Line): void {
-    const group = this.#groups.add(shortened(NAME_BY[this.#by](event) ?? "", MAX_NAME_LENGTH), bytes);
+  add(event: Glimpse, bytes: number): void {
+    const group = this.#groups.add(shortName(NAME_BY[this.#by](event)), bytes);
     const timeMs = millisecondsOf(timeOf(event));
     const era = isPlausible(timeMs) ? "dated" : "undated";
     group[era] ??= newBuckets();
@@ -113,16 +130,15 @@ class Tally {
 
     const text = toText(event.message);
     const message = this.#messages.add(patternOf(text), 1);
-    const service = event.service && shortened(event.service, MAX_NAME_LENGTH);
+    const service = event.service && shortName(event.service);
     if (message.lines === 0) {
       message.example = detached(shortened(text, MAX_NAME_LENGTH));
       message.service = service && detached(service);
     } else if (message.service !== service) message.service = undefined;
 
-    for (const amount of [this.#total, group, message]) {
-      amount.lines++;
-      amount.bytes += bytes;
-    }
+    addLine(this.#total, bytes);
+    addLine(group, bytes);
+    addLine(message, bytes);
   }
 
   top(rows: number): Top {

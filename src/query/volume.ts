@@ -1,4 +1,5 @@
-import { SEVERITY, SEVERITY_NAMES, type SeverityName } from "../event/severity.ts";
+import { type Glimpse, timeOf } from "../event/event.ts";
+import { SEVERITY, SEVERITY_NAMES, type SeverityName, severityNameOf } from "../event/severity.ts";
 import type { Survey } from "../otlp/survey.ts";
 
 /** Unix nanoseconds. Both ends are included. */
@@ -21,25 +22,25 @@ export class Volume {
     this.counts = Object.fromEntries(rows);
   }
 
-  /** Undefined for a time outside the span. */
-  bucketOf(time: bigint): number | undefined {
-    const { since, until } = this.span;
-    return time < since || time > until ? undefined : Number(((time - since) * this.#buckets) / (until - since + 1n));
-  }
-
   /** Adds the surveyed lines of severity `least` and up, and returns true, unless that takes a look at each line. */
   addSurvey({ earliest, latest, lines, worded }: Survey, least: number = SEVERITY.trace): boolean {
-    const bucket = this.bucketOf(earliest);
+    const bucket = this.#bucketOf(earliest);
     const severities: number[] = Object.values(SEVERITY);
-    if (bucket === undefined || bucket !== this.bucketOf(latest) || worded > 0 || !severities.includes(least))
+    if (bucket === undefined || bucket !== this.#bucketOf(latest) || worded > 0 || !severities.includes(least))
       return false;
-    for (const [range, severity] of severities.entries())
-      if (severity >= least) this.add(bucket, severity, lines[range] ?? 0);
+    for (const [range, name] of SEVERITY_NAMES.entries())
+      if (SEVERITY[name] >= least) (this.counts[name][bucket] as number) += lines[range] ?? 0;
     return true;
   }
 
-  add(bucket: number, severity: number, lines: number): void {
-    const row = this.counts[SEVERITY_NAMES[Math.floor((severity - 1) / 4)] ?? "fatal"];
-    row[bucket] = (row[bucket] as number) + lines;
+  /** The line must be within the span. */
+  addLine(line: Glimpse): void {
+    (this.counts[severityNameOf(line)][this.#bucketOf(timeOf(line)) as number] as number)++;
+  }
+
+  /** Undefined for a time outside the span. */
+  #bucketOf(time: bigint): number | undefined {
+    const { since, until } = this.span;
+    return time < since || time > until ? undefined : Number(((time - since) * this.#buckets) / (until - since + 1n));
   }
 }

@@ -3,7 +3,7 @@ import { timeOf } from "../event/event.ts";
 import { formatJson } from "../event/formats.ts";
 import { identifiersOf } from "../event/identifiers.ts";
 import { bootName, type Query } from "../event/query.ts";
-import { effectiveSeverity, SEVERITY_NAMES, severityTextOf } from "../event/severity.ts";
+import { severityNameOf, severityTextOf } from "../event/severity.ts";
 import { toRfc3339 } from "../event/time.ts";
 import { toText } from "../event/value-text.ts";
 import { choice, count } from "../options/values.ts";
@@ -85,7 +85,7 @@ function shown({ event, place, bootId, input }: Line): ShownLine {
   return {
     place: formatPlace(place),
     time: timeOf(event) ? toRfc3339(timeOf(event)) : "",
-    level: SEVERITY_NAMES[Math.floor((effectiveSeverity(event) - 1) / 4)] ?? "fatal",
+    level: severityNameOf(event),
     service: service ?? tag ?? "",
     message: toText(event.message),
     fields: [...event.fields].map(([name, value]) => [name, toText(value)]),

@@ -112,10 +112,10 @@ test("boots are marked, and so is damage inside a block", async (t) => {
   const card = await cardOfDeadDevice();
   damage(card, "fix (125)");
   const view = await startView(t, card);
-  for (const _ of ["found", "remembered"]) {
-    const kinds = (await view.ask("history")).marks.map(({ kind }) => kind);
-    assert.deepEqual(kinds, ["boot", "damage", "boot"]);
-  }
+  const kinds = async (parameters) => (await view.ask("history", parameters)).marks.map(({ kind }) => kind);
+  assert.deepEqual(await kinds(), ["boot", "boot"]);
+  assert.deepEqual(await kinds({ thorough: true }), ["boot", "damage", "boot"]);
+  assert.deepEqual(await kinds(), ["boot", "damage", "boot"]);
 });
 
 test("beside a daemon, it follows new lines, and describes each sink as status does", async (t) => {

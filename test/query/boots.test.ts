@@ -8,7 +8,7 @@ import { Server } from "../../src/daemon/serve.ts";
 import { InputAccount } from "../../src/ingest/input-account.ts";
 import { Archive } from "../../src/query/archive.ts";
 import { bootsIn } from "../../src/query/boots.ts";
-import { marksIn } from "../../src/query/marks.ts";
+import { historyOf } from "../../src/query/marks.ts";
 import { Spool } from "../../src/store/spool/spool.ts";
 import { savedLedgerOf } from "../../src/store/state/ledger-file.ts";
 import { diskFiles } from "../../src/system/files.ts";
@@ -119,7 +119,7 @@ test("the marks put boots, steps, losses, gaps and damage in order of corrected 
   const segment = readFileSync(join(card, "bar.logjet"));
   segment[segment.indexOf("OTLPBLK!", 1) - 6] ^= 1;
   writeFileSync(join(card, "bar.logjet"), segment);
-  const marks = (await marksIn(archiveAt(card))).filter(({ timeMs }) => timeMs >= NOON_MS);
+  const marks = (await historyOf(archiveAt(card))).marks.filter(({ timeMs }) => timeMs >= NOON_MS);
   assert.deepEqual(
     marks.map(({ kind, timeMs }) => `${new Date(timeMs).toISOString().slice(11, 19)} ${kind}`),
     [
@@ -144,7 +144,7 @@ test("a sink's loss is marked with its name", async () => {
   server.storage.readers.get("cloud").account.lose("logs", "evicted", 1200);
   await server.stop();
   assert.deepEqual(
-    (await marksIn(archiveAt(card))).filter(({ kind }) => kind === "loss").map(({ text }) => text),
+    (await historyOf(archiveAt(card))).marks.filter(({ kind }) => kind === "loss").map(({ text }) => text),
     ['Lost 1,200 log records for sink "cloud": dropped to make room'],
   );
 });

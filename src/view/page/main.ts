@@ -5,7 +5,7 @@ import { byId } from "./dom.ts";
 import { LineList } from "./line-list.ts";
 import { Question } from "./question.ts";
 import { connectShortcuts } from "./shortcuts.ts";
-import { showDelivery, showEvents, showProblem, showServices } from "./sidebar.ts";
+import { showDamageCheck, showDelivery, showEvents, showProblem, showServices } from "./sidebar.ts";
 import { connectTheme } from "./theme.ts";
 import { Timeline } from "./timeline.ts";
 import { connectToolbar, offerBoots, offerServices, showToolbar } from "./toolbar.ts";
@@ -22,6 +22,9 @@ const questions = {
   history: new Question("history"),
   delivery: new Question("delivery"),
 };
+
+const firstHistory = loadHistory();
+let isDamageChecked = false;
 
 /** All services are counted, whichever is chosen, so that another can be chosen next. */
 function loadServices(filters: Filters, isQuiet = false): Promise<boolean> {
@@ -42,10 +45,11 @@ function loadServices(filters: Filters, isQuiet = false): Promise<boolean> {
   );
 }
 
-function loadHistory(): Promise<boolean> {
+function loadHistory(thorough = false): Promise<boolean> {
   return questions.history.ask(
-    {},
+    { thorough },
     {
+      progress: (share) => thorough && showDamageCheck(share),
       value({ boots, marks }) {
         offerBoots(boots);
         timeline.showMarks(marks);
@@ -56,14 +60,24 @@ function loadHistory(): Promise<boolean> {
   );
 }
 
+/** It reads the whole spool, so it waits until the rest of the page is filled in. */
+async function checkForDamage(): Promise<void> {
+  await firstHistory;
+  if (isDamageChecked) return;
+  isDamageChecked = true;
+  await loadHistory(true);
+}
+
 function loadDelivery(): Promise<boolean> {
   return questions.delivery.ask({}, { value: showDelivery, error: (message) => showProblem("delivery", message) });
 }
 
+const isCounting = (): boolean => timeline.isLoading || questions.services.isPending;
+
 async function refreshForever(): Promise<void> {
   const startedAt = performance.now();
   if (!document.hidden) await loadDelivery();
-  if (!document.hidden && currentView().live && !timeline.isLoading && !questions.services.isPending)
+  if (!document.hidden && currentView().live && !isCounting() && !questions.history.isPending)
     await Promise.all([timeline.show(currentFilters(), true), loadServices(currentFilters(), true), loadHistory()]);
   setTimeout(refreshForever, Math.max(REFRESH_MS, REST_FACTOR * (performance.now() - startedAt)));
 }
@@ -107,8 +121,10 @@ onView((view) => {
   // Counting the services is the slowest search, so it waits for the timeline.
   questions.services.cancel();
   byId("services").ariaBusy = "true";
-  void timeline.show(filters).then((isComplete) => isComplete && loadServices(filters));
+  void timeline.show(filters).then(async (isComplete) => {
+    if (isComplete) await loadServices(filters);
+    if (!isCounting()) await checkForDamage();
+  });
 });
-void loadHistory();
 void loadDelivery();
 setTimeout(refreshForever, REFRESH_MS);

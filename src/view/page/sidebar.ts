@@ -36,6 +36,11 @@ export function showEvents(marks: ShownMark[]): void {
   byId("events").replaceChildren(...marks.slice(-MOST_EVENTS).reverse().map(entryOf));
 }
 
+export function showDamageCheck(progress: number): void {
+  byId("events").querySelector("p")?.remove();
+  byId("events").append(element("p", "muted", `Checking for damage… ${Math.floor(progress * 100)}%`));
+}
+
 export function showDelivery({ path, summary, health, store, parts }: Delivery): void {
   document.title = `${path} · logjet`;
   byId("path").textContent = path;

@@ -1,10 +1,12 @@
 import type { Query } from "../event/query.ts";
 import { SEVERITY_NAMES, severityNamed } from "../event/severity.ts";
+import { toRfc3339 } from "../event/time.ts";
 import { ageIn, fromTypedTime } from "../event/typed-time.ts";
 import { type Schema, scalar } from "../options/schema.ts";
 import { matching, regex, text } from "../options/values.ts";
 import type { Archive } from "../query/archive.ts";
 import { findBoot } from "../query/boot-lookup.ts";
+import { UsageError } from "../system/errors.ts";
 import type { Arguments, Flag } from "./command.ts";
 import { archiveFrom } from "./spool-arguments.ts";
 
@@ -50,9 +52,12 @@ export function queryFrom(args: Arguments): Query {
   const since = args.get("since", moment());
   // In `--since "yesterday 14:00" --until 14:10` both are of one day. An age names no day.
   const namesDay = ageIn(args.get("since", text) ?? "") === undefined;
+  const until = args.get("until", moment(namesDay ? since : undefined));
+  if (since !== undefined && until !== undefined && since > until)
+    throw new UsageError(`--until (${toRfc3339(until)}) is before --since (${toRfc3339(since)})`);
   return {
     since: since?.toString(),
-    until: args.get("until", moment(namesDay ? since : undefined))?.toString(),
+    until: until?.toString(),
     severity: args.get("severity", severity),
     service: args.get("service", text),
     host: args.get("host", text),

@@ -47,7 +47,6 @@ async function requestFrom(args: Arguments): Promise<SendOrder> {
   if (sink === undefined || query.since === undefined) throw new UsageError("give --sink and --since, or --cancel");
   const since = BigInt(query.since);
   if (since > nanosecondsOf(Date.now())) throw new UsageError(`--since: ${toRfc3339(since)} is still to come`);
-  if (since > BigInt(query.until ?? since)) throw new UsageError("--until is before --since");
   return { sink, query };
 }
 

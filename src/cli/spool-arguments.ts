@@ -1,10 +1,10 @@
 import { realpathSync, statSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { componentName } from "../config/names.ts";
 import { spoolName } from "../config/storage-keys.ts";
 import { path } from "../options/values.ts";
 import { Archive } from "../query/archive.ts";
-import { quarantineOf } from "../store/spool/quarantine.ts";
+import { QUARANTINE_DIRECTORY, quarantineOf } from "../store/spool/quarantine.ts";
 import { ReadRetries } from "../store/spool/read-retries.ts";
 import { Spool, type SpoolLocation, spoolsIn } from "../store/spool/spool.ts";
 import { allowUnpackingIn } from "../system/addon.ts";
@@ -53,9 +53,13 @@ export async function archiveFrom(args: Arguments): Promise<Archive> {
     const spool = await spoolFrom(args);
     return new Archive(spool.directory, () => [spool]);
   }
-  if (Object.keys(SPOOL_FLAGS).some((flag) => args.has(flag)))
-    throw new UsageError("PATH cannot be given with --path, --name or --quarantine");
-  return new Archive(given, () => [...spoolsAt(given, args.has("follow")), ...emptiedSpoolsAt(given)].sort(byName));
+  if (args.has("path") || args.has("name")) throw new UsageError("PATH cannot be given with --path or --name");
+  const sink = args.get("quarantine", componentName);
+  const find = (): Spool[] => [...spoolsAt(given, args.has("follow")), ...emptiedSpoolsAt(given)].sort(byName);
+  if (sink === undefined) return new Archive(given, find);
+  const quarantines = find().map((spool) => open(quarantineOf(sink, spool)));
+  if (!statSync(given).isDirectory()) throw new UsageError("with --quarantine, PATH must be the spool's directory");
+  return new Archive(join(given, QUARANTINE_DIRECTORY), () => quarantines);
 }
 
 const byName = (a: Spool, b: Spool): number => (a.name < b.name ? -1 : 1);

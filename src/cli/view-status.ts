@@ -90,6 +90,12 @@ function needsAttention({ lastError, warnings, refused, lost, gaps }: InputStatu
 }
 
 function partOfInput(input: InputStatus): ShownPart {
-  const [title = "", ...details] = describeInput(input).map((line) => line.trim());
-  return { title, health: input.lastError ? "bad" : "idle", details, quotas: [] };
+  const [first = "", ...details] = describeInput(input).map((line) => line.trim());
+  const [, title = first, counts] = /^(.*?): (.*)$/s.exec(first) ?? [];
+  return {
+    title,
+    health: input.lastError ? "bad" : "idle",
+    details: counts ? [counts, ...details] : details,
+    quotas: [],
+  };
 }

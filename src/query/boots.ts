@@ -84,6 +84,7 @@ export class BootSurvey implements HeaderVisitor {
 
   add(located: Located): void {
     const { spool, header } = located;
+    if (header.kind === "damage") spool.reportDamage(located.segment, header);
     // Segments may overlap.
     if (header.kind !== "block" || header.baseSeq <= (this.#reached.get(spool) ?? -1n)) return;
     this.#reached.set(spool, header.baseSeq + BigInt(header.recordCount - 1));

@@ -80,7 +80,8 @@ export async function* linesWithContext(
     for await (const lines of archive.lines(neighbours, { from: match.place })) {
       yield window.take(lines);
       reached = (lines.at(-1) as Line).place;
-      if (window.sinceMatch > 2 * size + SEARCH_AGAIN_AFTER_LINES) break;
+      // A search reads its first record from the start, which for each match in one huge record would be quadratic.
+      if (reached.seq !== match.place.seq && window.sinceMatch > 2 * size + SEARCH_AGAIN_AFTER_LINES) break;
     }
   }
 }

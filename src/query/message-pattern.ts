@@ -15,10 +15,12 @@ const IDS = [
 /** One look rules out an ordinary word, which is quicker than trying each kind of id on it. */
 const MAY_BE_AN_ID = /(?=[a-z]*[\d:]|[a-f]{8})/;
 /** Any other number, with its sign. Units and names stay: `#ms`, `eth#`. */
-const NUMBER = /(?:\B-)?\d+(?:[.,:]\d+)*/;
+const NUMBER = /(?:\B-)?\d+/;
+/** A fraction or a port, whichever of those it follows. */
+const FURTHER_PARTS = /(?:[.,:]\d+)*/;
 
 const VARIABLE_PARTS = new RegExp(
-  `\\b${MAY_BE_AN_ID.source}(?:${IDS.map(({ source }) => source).join("|")})\\b|${NUMBER.source}`,
+  `(?:\\b${MAY_BE_AN_ID.source}(?:${IDS.map(({ source }) => source).join("|")})\\b|${NUMBER.source})${FURTHER_PARTS.source}`,
   "gi",
 );
 

@@ -19,7 +19,7 @@ import { clockHistoryOf } from "./stored-times.ts";
 const LINES_AT_ONCE = 64;
 
 /** A record can hold millions of items, so only this many are reversed at a time. */
-const ITEMS_AT_ONCE = 1024;
+const ITEMS_AT_ONCE = 256;
 
 /** Roughly what a decoded line takes in memory. */
 const LINE_BYTES = 1024;
@@ -186,10 +186,11 @@ function* backwards({ cursor, advance }: Matches, from: number, to: number): Gen
   const starts: LogCursor[] = [];
   for (let count = 0; advance(cursor, from, to); count++) if (count % ITEMS_AT_ONCE === 0) starts.push(cursor.clone());
   let end = to;
-  for (const start of starts.reverse()) {
+  for (let start = starts.pop(); start; start = starts.pop()) {
     const part = [start.clone()];
     while (advance(start, from, end)) part.push(start.clone());
     end = (part[0] as LogCursor).index;
-    yield* part.reverse();
+    // Each cursor keeps its decoded resource alive, so it is let go at once.
+    for (let last = part.pop(); last; last = part.pop()) yield last;
   }
 }

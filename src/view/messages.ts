@@ -22,6 +22,7 @@ export interface ShownLine {
   /** RFC 3339 in UTC, or empty if it has none. */
   time: string;
   level: Level;
+  /** Or else its tag. */
   service: string;
   message: string;
   fields: [name: string, value: string][];

@@ -12,6 +12,8 @@ import { parameter, queryOf } from "./parameters.ts";
 import type { Reply } from "./reply.ts";
 
 const MOST_BUCKETS = 500;
+/** Without this, the lines of one second would be a single bar as wide as the page. */
+const LEAST_BUCKETS = 20;
 const DAY_MS = 86_400_000;
 
 /** About this much of the work goes into finding the span, before the first bar can be drawn. */
@@ -36,7 +38,8 @@ export async function answerVolume(archive: Archive, given: URLSearchParams, rep
   const end = query.until || ageIn(given.get("since") ?? "") === undefined ? span.end : Math.max(span.end, Date.now());
   const least = Math.max(1, end - span.start) / most;
   const step = query.until ? least : (ROUND_STEPS_MS.find((ms) => ms >= least) ?? Math.ceil(least / DAY_MS) * DAY_MS);
-  const start = query.since || query.until ? span.start : span.start - (span.start % step);
+  const earliest = Math.max(0, Math.min(span.start, end - (Math.min(most, LEAST_BUCKETS) - 1) * step));
+  const start = query.since || query.until ? span.start : earliest - (earliest % step);
   const buckets = query.until ? most : Math.floor((end - start) / step) + 1;
   const since = query.since ?? String(nanosecondsOf(start));
   const until = query.until ?? String(BigInt(since) + nanosecondsOf(buckets * step) - 1n);

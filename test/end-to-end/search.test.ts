@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
+import { join } from "node:path";
 import { test } from "node:test";
 import { spoolWriter } from "../support/archive.ts";
-import { freeAddress, HOST, numbered, portOf, until } from "../support/basics.ts";
+import { freeAddress, HOST, numbered, portOf, ROOT, until } from "../support/basics.ts";
+import { httpCollector } from "../support/collector.ts";
 import { LJD, launch, ljd, relay, runProgram, storedMessages } from "../support/ljd.ts";
 import { logs, logsOf, textsIn } from "../support/otlp.ts";
 import { ARRIVAL, newRecord } from "../support/store.ts";
@@ -31,6 +33,23 @@ test("cat prints the last lines, those of an earlier boot, and those around a ma
     ["line 0", "line 1", "--", "up again", "ready"],
   );
   assert.match((await ljd(["cat", path, "--boot", "-2"])).stderr, /no boot -2 .* 2 boots/);
+});
+
+test("a span that ends before it starts is refused, and a file that is no spool is reported", async () => {
+  const backwards = await ljd(["cat", card(), "--since", "1h", "--until", "2h"]);
+  assert.equal(backwards.status, 2);
+  assert.match(backwards.stderr, /--until .* is before --since/);
+  assert.match((await ljd(["boots", join(ROOT, "package.json")])).stderr, /no block starts here/);
+});
+
+test("a copied spool's quarantine is read from its PATH", async (t) => {
+  const collector = await httpCollector(t, { answer: ({ texts }) => (texts.includes("bad") ? 400 : undefined) });
+  const box = relay(t, { sinks: [{ name: "cloud", type: "otlp", url: collector.url }] });
+  const daemon = await box.start();
+  await box.store(logs(["good", "bad", "good"]));
+  await daemon.untilLogged(/set aside/);
+  await daemon.stop();
+  assert.deepEqual(await storedMessages(box.spool, "--quarantine", "cloud"), ["bad"]);
 });
 
 test("cat follows on from the last lines", async (t) => {

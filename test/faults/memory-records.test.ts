@@ -286,3 +286,15 @@ test("cat prints both kinds of record a part at a time", async (t) => {
   assert.equal(cat.stdout.split("\n").length - 1, 530_000);
   checkMemory();
 });
+
+test("cat reads a record of 170,000 resources backwards a part at a time", async (t) => {
+  const box = relay(t);
+  const daemon = await box.start();
+  await box.store(FILTERED["170,000 resources"][0]);
+  await daemon.stop();
+  const cat = launch(t, [...LJD, "cat", "-n", "169999", "-c", box.config]);
+  const checkMemory = watchMemory(t, cat);
+  assert.equal(await cat.exited, 0);
+  assert.equal(cat.stdout.split("\n").length - 1, 169_999);
+  checkMemory(64);
+});

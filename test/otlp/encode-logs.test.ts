@@ -4,11 +4,11 @@ import fc from "fast-check";
 import { newEvent } from "../../src/event/event.ts";
 import { valueFromJson } from "../../src/event/json.ts";
 import { toJson } from "../../src/event/value-text.ts";
-import { decodeLogs } from "../../src/otlp/decode-logs.ts";
+import { decodeLogs, LogCursor } from "../../src/otlp/decode-logs.ts";
 import { LogsEncoder } from "../../src/otlp/encode-logs.ts";
 import { summarize } from "../../src/otlp/walk.ts";
 import { property } from "../support/basics.ts";
-import { itemsIn } from "../support/otlp.ts";
+import { attributes, encode, itemsIn } from "../support/otlp.ts";
 
 const text = fc.string({ unit: "grapheme", size: "medium" });
 const { value, fields } = fc.letrec((tie) => ({
@@ -54,6 +54,46 @@ test("events come back as they were, within the size limit, and the official dec
       added.map(({ time }) => time),
     );
   }));
+
+test("a cursor and its clones show each log record as the official encoder was given it, past empty scopes", () => {
+  const logRecord = fc.record(
+    {
+      timeUnixNano: fc.nat(),
+      observedTimeUnixNano: fc.nat(2),
+      severityNumber: fc.constantFrom(9, 24, 300, -1),
+      severityText: text,
+      body: fc.record({ stringValue: text }),
+    },
+    { requiredKeys: [] },
+  );
+  const few = (arbitrary) => fc.array(arbitrary, { maxLength: 3 });
+  return property(few(fc.tuple(name, few(few(logRecord)))), (groups) => {
+    const resourceLogs = groups.map(([service, scopes]) => ({
+      resource: service && { attributes: attributes({ "service.name": service }) },
+      scopeLogs: scopes.map((logRecords) => ({ logRecords, schemaUrl: "after the records" })),
+      schemaUrl: "after the scopes",
+    }));
+    const expected = groups.flatMap(([service, scopes]) =>
+      scopes.flat().map(({ timeUnixNano = 0, observedTimeUnixNano, severityNumber = 0, severityText = "", body }) => {
+        const times = [BigInt(timeUnixNano), BigInt(observedTimeUnixNano || 7)];
+        return [service, ...times, severityNumber, severityText, body?.stringValue ?? null];
+      }),
+    );
+    const shown = (of) => [of.service, of.time, of.observedTime, of.severity, of.severityText, of.message];
+    const cursor = new LogCursor(encode("logs", { resourceLogs }), 7n);
+    const clones = [];
+    for (; cursor.next(); clones.push(cursor.clone())) assert.deepEqual(shown(cursor), expected[cursor.index]);
+    assert.equal(cursor.next(), false);
+    assert.deepEqual(
+      clones.map((clone) => shown(clone.event())),
+      expected,
+    );
+    assert.deepEqual(
+      clones.flatMap((clone) => (clone.next() ? [shown(clone)] : [])),
+      expected.slice(1),
+    );
+  });
+});
 
 test("a value survives being written as JSON and read, with every integer exact", () =>
   property(value, (original) => assert.deepEqual(valueFromJson(toJson([original])), [original])));

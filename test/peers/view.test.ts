@@ -1,13 +1,15 @@
 // The page of `ljd view`, in Debian's Chromium.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { appendFileSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import puppeteer from "puppeteer-core";
-import { scratch, until } from "../support/basics.ts";
-import { relay } from "../support/ljd.ts";
+import { freeAddress, scratch, until } from "../support/basics.ts";
+import { FAKETIME_LIBRARY } from "../support/clock.ts";
+import { post, relay } from "../support/ljd.ts";
 import { logs } from "../support/otlp.ts";
-import { cardOfDeadDevice, MARKUP, startView } from "../support/view.ts";
+import { cardOfDeadDevice, damage, MARKUP, startView } from "../support/view.ts";
 
 const downloads = scratch();
 let browser;
@@ -112,6 +114,7 @@ test("the keyboard alone searches, opens a line, shows its neighbours and export
 test("a bad expression is explained, and a service and a boot can be chosen", async (t) => {
   const { page, shows } = await open(t, `${view.url}?q=(&regex=1`);
   await shows("#lines-end", /^search: /);
+  await page.waitForSelector('#services[aria-busy="false"]');
   await page.keyboard.type("x");
   await shows("#total", /^600 lines$/);
   await shows("#services .name", /modem/);
@@ -137,12 +140,75 @@ test("Live shows a line as it arrives, and a new search hangs up on the old one"
   await shows("#lines .message", /^before$/);
 });
 
+/** A real daemon loses lines to a full spool, finds a gap in a file, and has its clock set. Then its card is damaged. */
+async function cardOfTroubledDevice(t) {
+  const [file, offset] = ["app.log", "offset"].map((name) => join(scratch(), name));
+  const setClock = (offsetSeconds) => {
+    writeFileSync(`${offset}.new`, `${offsetSeconds}\n`);
+    renameSync(`${offset}.new`, offset);
+  };
+  const env = {
+    LD_PRELOAD: FAKETIME_LIBRARY,
+    FAKETIME_TIMESTAMP_FILE: offset,
+    FAKETIME_NO_CACHE: "1",
+    FAKETIME_DONT_FAKE_MONOTONIC: "1",
+    NO_FAKE_STAT: "1",
+  };
+  const listen = freeAddress();
+  const box = relay(t, {
+    "file.max-total": "1MiB",
+    "file.on-full": "drop-oldest",
+    inputs: [
+      { type: "otlp-http", listen },
+      { type: "tail", paths: [file], start: "end" },
+    ],
+    sinks: [{ name: "cloud", type: "otlp", url: freeAddress() }],
+  });
+  setClock("-19000");
+  writeFileSync(file, "");
+  const first = await box.start({ env });
+  appendFileSync(file, "first\n");
+  await until(async () => (await box.messages()).includes("first"));
+  await first.stop();
+  renameSync(file, `${file}.1`);
+  writeFileSync(file, "");
+  for (const name of readdirSync(join(box.spool, "inputs"))) writeFileSync(join(box.spool, "inputs", name), "");
+
+  const daemon = await box.start({ env });
+  const store = (body) => post(listen, logs({ body, timeUnixNano: `${Date.now()}000000` }));
+  while ((await box.status()).sinks[0].lost === 0) await store(randomBytes(100_000).toString("base64"));
+  setClock("+0");
+  for (const body of ["spoilt", "last words"]) await store(body);
+  await daemon.stop();
+  damage(box.spool, "spoilt");
+  return box.spool;
+}
+
+test("a real daemon's loss, gap and clock step, and damage, are marked at their true times", async (t) => {
+  const startedAt = Date.now();
+  const card = await cardOfTroubledDevice(t);
+  const [since, until] = [startedAt - 60_000, Date.now() + 60_000].map((time) => new Date(time).toISOString());
+  const { page, shows } = await open(t, `${(await startView(t, card)).url}?since=${since}&until=${until}`);
+  const symbols = { loss: /−/, gap: /\?/, "clock-step": /±/, damage: /!/ };
+  for (const [kind, symbol] of Object.entries(symbols)) await shows(`.pin .${kind}`, symbol);
+  await shows("#events .event", /Lost \d+ log records? for sink "cloud": dropped to make room/);
+  await shows("#events .event", /checkpoints are damaged/);
+  await shows("#events .event", /The clock stepped forward by 5 hours/);
+  await shows("#events .event", /cannot be read: a block's checksum is wrong/);
+
+  await page.click(".pin .clock-step");
+  await page.waitForFunction((old) => !location.search.includes(old), {}, since);
+  await shows("#lines .message", /^last words/);
+});
+
 test("it fits a phone, and is dark when the system is", async (t) => {
   const { page, shows } = await open(t, view.url, { width: 360, height: 740, isMobile: true, hasTouch: true });
   await shows("#lines .message", /fix/);
   assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 360);
   await page.tap("#show-sidebar");
   await page.waitForSelector("#delivery .card", { visible: true });
+  await page.locator(".share:nth-child(2)").click();
+  await page.waitForSelector("#lines .error", { visible: true });
 
   const hasBackground = (colour) =>
     page.waitForFunction(`getComputedStyle(document.body).backgroundColor === "${colour}"`);

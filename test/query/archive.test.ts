@@ -7,6 +7,7 @@ import { timeOf } from "../../src/event/event.ts";
 import { bootName } from "../../src/event/query.ts";
 import { SEVERITY_NAMES } from "../../src/event/severity.ts";
 import { findBoot } from "../../src/query/boot-lookup.ts";
+import { bootsIn } from "../../src/query/boots.ts";
 import { linesWithContext } from "../../src/query/context.ts";
 import { SlotFile } from "../../src/store/state/slot-file.ts";
 import { diskFiles } from "../../src/system/files.ts";
@@ -78,6 +79,9 @@ test("a search finds just the lines that meet its conditions, in both directions
     const bodies = wanted.map(({ body }) => body);
     assert.deepEqual(await messages(archive.lines(query)), bodies);
     assert.deepEqual(await messages(archive.lines(query, { direction: "backward" })), bodies.toReversed());
+    const visited = [];
+    await archive.visit(query, ({ message }) => visited.push(message));
+    assert.deepEqual(visited, bodies);
     const index = pick % bodies.length;
     const from = (await all(archive.lines(query)))[index]?.place;
     assert.deepEqual(await messages(archive.lines(query, { from })), bodies.slice(index + 1));
@@ -158,6 +162,14 @@ test("a segment of many blocks, and a record of many lines, are read backwards w
   spool.append(newRecord(together));
   const found = await messages(spool.open().lines({}, { direction: "backward" }));
   assert.deepEqual(found, [...singles, ...together].reverse());
+  const from = { spool: "bar.logjet", seq: 601n, index: 1000 };
+  assert.deepEqual(
+    await messages(spool.open().lines({ grep: "line .*[13579]$" }, { direction: "backward", from })),
+    together
+      .slice(0, 1000)
+      .filter((body) => /[13579]$/.test(body))
+      .reverse(),
+  );
 });
 
 for (const direction of ["forward", "backward"] as const) {
@@ -204,6 +216,26 @@ test("the context of matches is every line that is near one, once", () =>
       near.map((index, at) => [bodies[index], !matches.includes(index), at > 0 && near[at - 1] !== index - 1]),
     );
   }));
+
+test("boots count their lines, and are found, although whole segments are passed over", () =>
+  property(
+    50,
+    fc.array(fc.array(fc.integer({ min: 1, max: 200 }), { minLength: 1 }), { minLength: 1, maxLength: 3 }),
+    async (boots) => {
+      const spool = spoolWriter(1000);
+      for (const [index, batches] of boots.entries())
+        for (const lines of batches)
+          spool.append(newRecord(numbered(lines), "logs", { ...ARRIVAL, bootId: BigInt(index + 1) }));
+      const archive = spool.open();
+      const found = await bootsIn(archive);
+      assert.deepEqual(
+        found.map(({ id, lines }) => [id, lines]),
+        boots.map((batches, index) => [bootName(BigInt(index + 1)), batches.reduce((sum, lines) => sum + lines)]),
+      );
+      for (const { id, number } of found) assert.equal(await findBoot(archive, String(number)), id);
+      archive.close();
+    },
+  ));
 
 test("a boot is found by how far back it is, or by its id", async () => {
   const spool = spoolWriter(1);

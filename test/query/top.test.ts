@@ -82,6 +82,7 @@ test("numbers and ids are masked, and words and units are not", () => {
     "from 10.0.0.7:514 and fe80::1ff:fe23:4567 by aa:bb:cc:dd:ee:ff": "from # and # by #",
     "job 123e4567-e89b-abcd-a456-426614174000 at 0xFFEE is deadbeef": "job # at # is #",
     "token x7Kp2mQz9Lw for sshd[812] after 3600seconds": "token # for sshd[#] after #seconds",
+    "took 1234.5ms, and then 123.5ms": "took #ms, and then #ms",
     "a bad face, decade added": "a bad face, decade added",
   }))
     assert.equal(patternOf(message), pattern);

@@ -40,10 +40,8 @@ export async function cardOfDeadDevice() {
 
 /** Spoils one byte of the line that has this text. */
 export function damage(directory, text) {
-  const path = join(
-    directory,
-    readdirSync(directory).find((name) => name.endsWith(".logjet")),
-  );
+  const segments = readdirSync(directory).flatMap((name) => (name.endsWith(".logjet") ? join(directory, name) : []));
+  const path = segments.find((each) => readFileSync(each).includes(text));
   const bytes = readFileSync(path);
   bytes[bytes.indexOf(text)] ^= 0xff;
   writeFileSync(path, bytes);

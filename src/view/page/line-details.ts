@@ -18,7 +18,8 @@ export function detailsOf(line: ShownLine): HTMLElement {
   });
   more.textContent = "Show neighbours";
   const copy = button("", () => void copyText(line.json, copy), "Copy JSON");
-  const onlyService = line.service && button("", () => changeView({ service: line.service }), "Only this service");
+  const service = line.origin.find(([name]) => name === "service")?.[1] ?? "";
+  const onlyService = service && button("", () => changeView({ service }), "Only this service");
   const pairs = [["time", line.time], ...line.fields, ...line.origin].flatMap(([name = "", value = ""]) => [
     element("dt", "", visible(name)),
     element("dd", "", ...highlighted(value)),

@@ -72,6 +72,15 @@ function loadDelivery(): Promise<boolean> {
   return questions.delivery.ask({}, { value: showDelivery, error: (message) => showProblem("delivery", message) });
 }
 
+/** The quickest comes first, and each waits for the one before, so that a weak box shows the timeline soon. */
+async function count(filters: Filters): Promise<void> {
+  questions.services.cancel();
+  byId("services").ariaBusy = "true";
+  if ((await timeline.show(filters)) && (await loadServices(filters))) await checkForDamage();
+  // The search was stopped or refused, and no newer one has taken its place.
+  else if (!isCounting() && byId("services").ariaBusy === "true") showServices([], 0);
+}
+
 const isCounting = (): boolean => timeline.isLoading || questions.services.isPending;
 
 async function refreshForever(): Promise<void> {
@@ -87,6 +96,11 @@ function stopOrClose(): void {
   timeline.stop();
   questions.services.cancel();
   lines.closeAll();
+}
+
+/** On a narrow screen it takes the place of the lines. */
+function showSidebar(isShown: boolean): void {
+  byId("show-sidebar").ariaPressed = String(document.body.classList.toggle("with-sidebar", isShown));
 }
 
 const press = (id: string) => (): void => byId(id).click();
@@ -109,22 +123,15 @@ connectShortcuts([
   [["t"], "Light or dark", press("theme")],
 ]);
 byId("zoom-out").addEventListener("click", () => timeline.shift(-0.5, 0.5));
-byId("show-sidebar").addEventListener("click", () => {
-  byId("show-sidebar").ariaPressed = String(document.body.classList.toggle("with-sidebar"));
-});
+byId("show-sidebar").addEventListener("click", () => showSidebar(byId("show-sidebar").ariaPressed !== "true"));
 
 onView((view) => {
   const filters = currentFilters();
   byId("notice").replaceChildren();
   showToolbar(view);
   void lines.show(filters, Boolean(view.live), view.line);
-  // Counting the services is the slowest search, so it waits for the timeline.
-  questions.services.cancel();
-  byId("services").ariaBusy = "true";
-  void timeline.show(filters).then(async (isComplete) => {
-    if (isComplete) await loadServices(filters);
-    if (!isCounting()) await checkForDamage();
-  });
+  showSidebar(false);
+  void count(filters);
 });
 void loadDelivery();
 setTimeout(refreshForever, REFRESH_MS);

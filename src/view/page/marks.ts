@@ -17,13 +17,17 @@ const SYMBOLS: Record<ShownMark["kind"], string> = {
 const BEFORE_MS = 5 * 60_000;
 const AFTER_MS = 60_000;
 
+const badgeOf = (kind: ShownMark["kind"]): HTMLElement => element("span", `badge ${kind}`, SYMBOLS[kind]);
+
 const lookAround = ({ timeMs }: ShownMark): void => narrowTo(timeMs - BEFORE_MS, timeMs + AFTER_MS);
 
-/** For the timeline. It stands for all of these marks, which are too close together to tell apart. */
+export const kindsOf = (marks: ShownMark[]): ShownMark["kind"][] => [...new Set(marks.map(({ kind }) => kind))];
+
+/** For the timeline. It stands for all of these marks, which are too close together to tell apart, and shows each kind. */
 export function pinOf(marks: [ShownMark, ...ShownMark[]]): HTMLElement {
-  const shown = marks.find(({ kind }) => kind === "damage" || kind === "loss") ?? marks[0];
-  const pin = button(`pin ${shown.kind}`, () => lookAround(shown), element("span", "badge", SYMBOLS[shown.kind]));
-  pin.classList.toggle("several", marks.length > 1);
+  const gravest = marks.find(({ kind }) => kind === "damage" || kind === "loss") ?? marks[0];
+  const badges = element("span", "badges", ...kindsOf(marks).map(badgeOf));
+  const pin = button(`pin ${gravest.kind}`, () => lookAround(gravest), badges);
   const texts = marks.slice(0, 8).map(({ timeMs, text }) => `${formatTime(timeMs)}  ${visible(text)}`);
   pin.title = texts.join("\n");
   pin.ariaLabel = pin.title;
@@ -33,5 +37,5 @@ export function pinOf(marks: [ShownMark, ...ShownMark[]]): HTMLElement {
 /** For the list at the side. */
 export function entryOf(mark: ShownMark): HTMLElement {
   const text = element("span", "", visible(mark.text), element("time", "", formatTime(mark.timeMs)));
-  return button(`event ${mark.kind}`, () => lookAround(mark), element("span", "badge", SYMBOLS[mark.kind]), text);
+  return button("event", () => lookAround(mark), badgeOf(mark.kind), text);
 }

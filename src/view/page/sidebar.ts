@@ -26,19 +26,21 @@ export function showServices(services: ServiceShare[], progress: number): void {
   const rest = services.length - entries.length;
   const notes = [
     rest > 0 && `and ${rest} more`,
-    progress < 1 && `From ${Math.floor(progress * 100)}% of the spool so far`,
+    progress < 1 && services.length > 0 && `From ${Math.floor(progress * 100)}% of the spool so far`,
   ];
   byId("services").replaceChildren(...entries, ...notes.flatMap((note) => (note ? element("p", "muted", note) : [])));
   byId("services").ariaBusy = "false";
 }
 
 export function showEvents(marks: ShownMark[]): void {
+  const rest = marks.length - MOST_EVENTS;
   byId("events").replaceChildren(...marks.slice(-MOST_EVENTS).reverse().map(entryOf));
+  if (rest > 0) byId("events").append(element("p", "muted", `and ${rest} earlier, which the timeline shows`));
 }
 
 export function showDamageCheck(progress: number): void {
-  byId("events").querySelector("p")?.remove();
-  byId("events").append(element("p", "muted", `Checking for damage… ${Math.floor(progress * 100)}%`));
+  byId("events").querySelector(".checking")?.remove();
+  byId("events").prepend(element("p", "muted checking", `Checking for damage… ${Math.floor(progress * 100)}%`));
 }
 
 export function showDelivery({ path, summary, health, store, parts }: Delivery): void {

@@ -4,11 +4,11 @@ import { changeView, narrowTo } from "./address.ts";
 import { bucketsIn, Chart, STACK } from "./chart.ts";
 import { button, byId, element } from "./dom.ts";
 import { formatCompact, formatSpan, toIso } from "./format.ts";
-import { pinOf } from "./marks.ts";
+import { kindsOf, pinOf } from "./marks.ts";
 import { Question } from "./question.ts";
 
 const PIXELS_A_BAR = 9;
-const PIXELS_A_PIN = 18;
+const PIXELS_A_BADGE = 18;
 
 /** A boot comes a little before its first line, so a mark this near to the span is pinned to its edge. */
 const PIN_MARGIN = 0.02;
@@ -115,12 +115,14 @@ export class Timeline {
     for (const mark of this.#marks.filter(({ timeMs }) => timeMs >= start - margin && timeMs <= end + margin)) {
       const share = Math.max(0, Math.min(1, (mark.timeMs - start) / (end - start)));
       const last = groups.at(-1);
-      if (last && (share - last.share) * this.#chart.area.clientWidth < PIXELS_A_PIN) last.marks.push(mark);
+      const apart = last ? (share - last.share) * this.#chart.area.clientWidth : 0;
+      if (last && apart < PIXELS_A_BADGE * kindsOf(last.marks).length) last.marks.push(mark);
       else groups.push({ share, marks: [mark] });
     }
     const pins = groups.map(({ share, marks }) => {
       const pin = pinOf(marks);
       pin.style.left = `${share * 100}%`;
+      pin.style.setProperty("--along", String(share));
       return pin;
     });
     this.#pins.replaceChildren(...pins);

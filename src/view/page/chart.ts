@@ -36,7 +36,7 @@ export class Chart {
       ...sizeOf(),
       ms: 1,
       tzDate: (time) => uPlot.tzDate(new Date(time), "Etc/UTC"),
-      padding: [24, 14, 0, 0],
+      padding: [24, 22, 0, 0],
       legend: { show: false },
       // Its own dragging knows only the mouse, so timeline.ts does that.
       cursor: { show: false },

@@ -1,4 +1,4 @@
-import { realpathSync, statSync } from "node:fs";
+import { opendirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { componentName } from "../config/names.ts";
 import { spoolName } from "../config/storage-keys.ts";
@@ -8,7 +8,7 @@ import { QUARANTINE_DIRECTORY, quarantineOf } from "../store/spool/quarantine.ts
 import { ReadRetries } from "../store/spool/read-retries.ts";
 import { Spool, type SpoolLocation, spoolsIn } from "../store/spool/spool.ts";
 import { allowUnpackingIn } from "../system/addon.ts";
-import { Failure, UsageError } from "../system/errors.ts";
+import { codeOf, Failure, UsageError } from "../system/errors.ts";
 import { diskFiles } from "../system/files.ts";
 import { stderrLog } from "../system/log.ts";
 import type { Arguments, Flag } from "./command.ts";
@@ -25,14 +25,26 @@ function open(location: SpoolLocation): Spool {
   return new Spool(new ReadRetries(stderrLog, 0).over(diskFiles), location, stderrLog);
 }
 
+/** Undefined if nothing is there. A spool is private to the daemon's user, so forgetting sudo is the usual mistake. */
+function statOfReadable(given: string): Stats | undefined {
+  try {
+    const stats = statSync(given, { throwIfNoEntry: false });
+    // Unlike `access`, opening it heeds the capabilities that the process has.
+    if (stats?.isDirectory()) opendirSync(given).closeSync();
+    return stats;
+  } catch (error) {
+    if (codeOf(error) === "EACCES") throw new Failure(`${given}: permission denied; try again with sudo`);
+    throw error;
+  }
+}
+
 /** The spool that `SPOOL_FLAGS` and the configuration name. */
 export async function spoolFrom(args: Arguments): Promise<Spool> {
   const given = { directory: args.get("path", path), name: args.get("name", spoolName) };
   const configured = (given.directory && given.name ? given : await configuredSpool(args)) as SpoolLocation;
   const { directory = configured.directory, name = configured.name } = given;
   const location = { directory, name };
-  if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory())
-    throw new Failure(`${directory}: no such directory`);
+  if (!statOfReadable(directory)?.isDirectory()) throw new Failure(`${directory}: no such directory`);
   const sink = args.get("quarantine", componentName);
   const spool = open(sink === undefined ? location : quarantineOf(sink, location));
 
@@ -76,7 +88,7 @@ function emptiedSpoolsAt(directory: string): Spool[] {
 
 /** A file as a spool of its own, or every spool in a directory. */
 export function spoolsAt(given: string, mayAppear = false): Spool[] {
-  const stats = statSync(given, { throwIfNoEntry: false });
+  const stats = statOfReadable(given);
   if (!stats) throw new Failure(`${given}: no such file or directory`);
   if (stats.isDirectory()) requireSpoolIn(given, mayAppear);
   if (stats.isDirectory()) return spoolsIn(diskFiles, given).map(open);

@@ -52,7 +52,7 @@ export class ContextWindow {
 }
 
 /** The first `most` lines of a read. */
-export async function firstOf(read: AsyncIterable<Line[]>, most: number): Promise<Line[]> {
+async function firstOf(read: AsyncIterable<Line[]>, most: number): Promise<Line[]> {
   const first: Line[] = [];
   for await (const lines of read) if (first.push(...lines) >= most) break;
   return first.slice(0, most);

@@ -23,12 +23,8 @@ export interface Mark {
   kind: "boot" | "unclean-stop" | "clock-step" | "loss" | "gap" | "damage";
   /** Unix milliseconds, corrected as the lines are. A loss or a gap is marked where it was noticed. */
   timeMs: number;
-  /** The end of a series of losses. */
-  untilMs?: number;
   /** It can hold the names of files, so it must be shown as text. */
   text: string;
-  /** As `bootName` writes it. */
-  boot?: string;
 }
 
 export interface MarkOptions extends Omit<ReadOptions, "direction"> {
@@ -41,8 +37,8 @@ const MAX_DAMAGE_MARKS = 200;
 /** Two readings of the clock for one loss are no further apart than this. */
 const SAME_MOMENT_MS = 1000;
 
-type When = Pick<Mark, "timeMs" | "boot">;
-type Dating = (moment: Moment | Timestamp) => When;
+/** Gives the corrected time, in Unix milliseconds. */
+type Dating = (moment: Moment | Timestamp) => number;
 
 /** The boots as `bootsIn` gives them, and the marks in order of time. */
 export async function historyOf(
@@ -62,10 +58,8 @@ export async function historyOf(
   await archive.visitHeaders(isQuick ? { add, takeOutline } : { add }, options);
   const boots = survey.boots();
   const starts = new Map(boots.map(({ id, fromMs }) => [id, fromMs]));
-  const dated: Dating = ({ bootId, uptimeMs, wallMs }) => {
-    const boot = bootName(BigInt(bootId));
-    return { boot, timeMs: (starts.get(boot) ?? wallMs - uptimeMs) + uptimeMs };
-  };
+  const dated: Dating = ({ bootId, uptimeMs, wallMs }) =>
+    (starts.get(bootName(BigInt(bootId))) ?? wallMs - uptimeMs) + uptimeMs;
   const marks = [
     ...boots.flatMap(marksOfBoot),
     ...archive.spools.flatMap((spool) => lossesIn(spool, dated)),
@@ -74,10 +68,10 @@ export async function historyOf(
   return { boots, marks: marks.sort((a, b) => a.timeMs - b.timeMs) };
 }
 
-function marksOfBoot({ id: boot, fromMs, toMs, clock, steps, ending, kills, killedAtMs }: BootSummary): Mark[] {
-  if (boot === undefined) return [];
+function marksOfBoot({ id, fromMs, toMs, clock, steps, ending, kills, killedAtMs }: BootSummary): Mark[] {
+  if (id === undefined) return [];
   const marks: Mark[] = [];
-  const mark = (kind: Mark["kind"], timeMs: number, text: string): number => marks.push({ kind, timeMs, text, boot });
+  const mark = (kind: Mark["kind"], timeMs: number, text: string): number => marks.push({ kind, timeMs, text });
   mark("boot", fromMs, `The device started${clock === "not-set" ? ", and its clock was not set" : ""}`);
   for (const { atMs, byMs } of steps)
     mark("clock-step", atMs, `The clock stepped ${byMs > 0 ? "forward" : "back"} by ${formatDuration(Math.abs(byMs))}`);
@@ -92,15 +86,16 @@ function marksOfBoot({ id: boot, fromMs, toMs, clock, steps, ending, kills, kill
 function lossesIn(spool: Spool, dated: Dating): Mark[] {
   const { incidents, inputs } = savedLedgerOf(spool);
   const marks = incidents.map((incident): Mark => {
-    const { reader, why, gap, forMs } = incident;
-    const when = dated(incident);
-    const text = `Lost ${describeAmount(incident)}${reader ? ` for ${describeReader(reader)}` : ""}: ${why}`;
-    return { kind: gap ? "gap" : "loss", ...when, untilMs: forMs ? when.timeMs + forMs : undefined, text };
+    const { reader, why, gap, forMs = 0 } = incident;
+    const whose = reader ? ` for ${describeReader(reader)}` : "";
+    const over = forMs > SAME_MOMENT_MS ? ` over ${formatDuration(forMs)}` : "";
+    const text = `Lost ${describeAmount(incident)}${whose}${over}: ${why}`;
+    return { kind: gap ? "gap" : "loss", timeMs: dated(incident), text };
   });
   // Without an incident, as in a spool of an older release, only the time of the latest is known.
   const markLatest = (kind: "loss" | "gap", at: Timestamp | undefined, where: string): void => {
     if (!at || incidents.some((incident) => covers(incident, at))) return;
-    marks.push({ kind, ...dated(at), text: `The latest ${kind} ${where}; its size is unknown` });
+    marks.push({ kind, timeMs: dated(at), text: `The latest ${kind} ${where}; its size is unknown` });
   };
   for (const [name, { lastLossAt, lastGapAt }] of inputs) {
     markLatest("loss", lastLossAt, `at input "${name}"`);
@@ -150,7 +145,7 @@ class DamageSurvey {
   marks(dated: Dating): Mark[] {
     const rest = { text: `Damage in ${counted(this.#unlisted, "more place")}, up to here`, near: this.#near };
     return [...this.#found, ...(this.#unlisted > 0 ? [rest] : [])].map(({ text, near = 0 }) => {
-      return { kind: "damage", ...(typeof near === "number" ? { timeMs: near } : dated(near)), text };
+      return { kind: "damage", timeMs: typeof near === "number" ? near : dated(near), text };
     });
   }
 }

@@ -191,7 +191,7 @@ test("a real daemon's loss, gap and clock step, and damage, are marked at their 
   const { page, shows } = await open(t, `${(await startView(t, card)).url}?since=${since}&until=${until}`);
   const symbols = { loss: /−/, gap: /\?/, "clock-step": /±/, damage: /!/ };
   for (const [kind, symbol] of Object.entries(symbols)) await shows(`.pin .${kind}`, symbol);
-  await shows("#events .event", /Lost \d+ log records? for sink "cloud": dropped to make room/);
+  await shows("#events .event", /Lost \d+ log records? for sink "cloud".*: dropped to make room/);
   await shows("#events .event", /checkpoints are damaged/);
   await shows("#events .event", /The clock stepped forward by 5 hours/);
   await shows("#events .event", /cannot be read: a block's checksum is wrong/);

@@ -134,8 +134,7 @@ test("the marks put boots, steps, losses, gaps and damage in order of corrected 
     ],
   );
   const loss = marks.find(({ kind }) => kind === "loss");
-  assert.equal(loss.text, 'Lost 7 log records: at input "serial", the kernel dropped them');
-  assert.equal(loss.untilMs - loss.timeMs, MINUTE);
+  assert.equal(loss.text, 'Lost 7 log records over 60 seconds: at input "serial", the kernel dropped them');
 });
 
 test("a sink's loss is marked with its name", async () => {

@@ -96,7 +96,7 @@ test("pruning beside a full daemon makes room, and the sink counts the loss", as
   await live.store(logs("after"));
   await collector.up();
   await collector.expectAtLeastOnce(["after"]);
-  await daemon.untilLogged(/lost \d+ log records/);
+  await daemon.untilLogged(/lost \d+ log records?/);
 });
 
 test("inspect lists records, and finds those that are not OTLP", async () => {

@@ -135,7 +135,8 @@ async function play(t, seed) {
   const isSettled = async () => {
     await sleep(300);
     status = await counts();
-    const isIdle = status.sinks[0].pending === 0 && status.inputs.every(({ state = "ok" }) => state === "ok");
+    const stateOf = (source) => status.inputs.find(({ name }) => name === source.name).state;
+    const isIdle = status.sinks[0].pending === 0 && sources.every((source) => stateOf(source) === "ok");
     return isIdle && books.unexplainedBy(status).length === 0;
   };
   await until(isSettled, () => `the arrival or the counting of ${explain(books.unexplainedBy(status), status)}`);

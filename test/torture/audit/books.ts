@@ -50,7 +50,8 @@ export class Books {
    */
   unexplainedBy({ inputs, sinks }) {
     const byName = Object.fromEntries(inputs.map(({ name, gaps = 0, lost }) => [name, { gaps, lost }]));
-    let lostInSpool = sinks[0].lost;
+    // The spool that was used before a late mount can fill up too.
+    let lostInSpool = sinks[0].lost + (byName["_former-spool"]?.lost ?? 0);
     return this.missing.filter(({ input, isDestroyed, gapsBefore }) => {
       if (isDestroyed && byName[input].gaps > gapsBefore) return false;
       return byName[input].lost-- <= 0 && lostInSpool-- <= 0;

@@ -14,6 +14,9 @@ import { addon } from "../../src/system/addon.ts";
 import { nextTurn, Wakeup } from "../../src/system/waiting.ts";
 import { recordingLog, scratch, sleep, until } from "./basics.ts";
 
+// End as the daemon does, without Node's teardown. An inotify event that the addon delivers during that aborts the process.
+process.on("exit", (status) => addon().exitAtOnce(status));
+
 function zstd(bytes) {
   const out = Buffer.alloc(bytes.length + 1024);
   return out.subarray(0, addon().zstdCompress(bytes, out));

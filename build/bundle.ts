@@ -18,10 +18,18 @@ interface Standalone {
 }
 
 /** Bundles the daemon into one script. */
-export async function bundle(output?: string, standalone?: Standalone): Promise<Metafile> {
+export function bundle(output?: string, standalone?: Standalone): Promise<Metafile> {
+  return bundleFrom("src/main.ts", output, standalone);
+}
+
+export function bundleLoader(output: string): Promise<Metafile> {
+  return bundleFrom("src/loader.ts", output);
+}
+
+async function bundleFrom(entry: string, output?: string, standalone?: Standalone): Promise<Metafile> {
   const { metafile } = await build({
     absWorkingDir: ROOT,
-    entryPoints: ["src/main.ts"],
+    entryPoints: [entry],
     outfile: output,
     write: output !== undefined,
     bundle: true,
@@ -36,7 +44,6 @@ export async function bundle(output?: string, standalone?: Standalone): Promise<
     banner: standalone && { js: `#!${standalone.interpreter}` },
     // A single executable has require() for Node's own modules, but no import().
     supported: { "dynamic-import": false },
-    // The script's text stays in the heap for as long as the daemon runs.
     minify: true,
     legalComments: "none",
     metafile: true,

@@ -5,7 +5,7 @@ import { ROOT } from "./run.ts";
 
 /** Highest first. Folders that share a line may not import each other. */
 const LAYERS = [
-  ["main.ts"],
+  ["main.ts", "loader.ts"],
   ["cli"],
   ["daemon", "view"],
   ["importers"],

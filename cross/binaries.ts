@@ -80,7 +80,7 @@ export async function buildBinaries(
   const runtime = usesDebianNode
     ? await buildOnDebianNode(architecture, target, addon)
     : joined(node, await relink(architecture, target, executable, addon));
-  attach(executable, addon);
+  attach(executable, addon, target.workDirectory);
 
   const lone = joined(ownFiles(plugins), node);
   const selfContained = joined(ownFiles(newerPlugins), runtime);
@@ -97,7 +97,7 @@ async function relink(architecture: Architecture, target: Target, bare: string, 
   const page = architecture.name === "armv7" ? 16_384 : LARGEST_PAGE;
   await run("patchelf", ["--page-size", String(page), ...paths, "--output", output, bare]);
   if (architecture.name !== "x64") suitLargePages(output, page);
-  attach(output, addon);
+  attach(output, addon, target.workDirectory);
 
   const files: Program["files"] = { [EXECUTABLE]: output };
   for (const name of [architecture.loader, ...GLIBC_AND_FRIENDS])

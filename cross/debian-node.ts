@@ -2,7 +2,7 @@
 // That Node is a small program over libnode.so and a dozen other libraries, which all go into a private directory.
 import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, relative } from "node:path";
-import { attach, buildBlob } from "../build/executable.ts";
+import { attach, buildScripts } from "../build/executable.ts";
 import { FUSE } from "../build/inject.ts";
 import { BuildError, run } from "../build/run.ts";
 import type { Target } from "../build/target.ts";
@@ -45,12 +45,12 @@ export async function buildOnDebianNode(architecture: Architecture, target: Targ
   rmSync(work, { recursive: true, force: true });
   mkdirSync(work);
   const emulator = [`qemu-${architecture.qemu}-static`, "-L", root, "-E", `LD_LIBRARY_PATH=${directory}`];
-  await buildBlob({ ...target, workDirectory: work, runtime: node, emulator });
+  await buildScripts({ ...target, workDirectory: work, runtime: node, emulator });
 
   const [[nodeName, libnode], [icuName, icuData]] = [named("libnode"), named("libicudata")];
   await buildIcuData(target, icuData, join(work, icuName));
   await buildLauncher(architecture, target, libnode, join(work, "ljd"));
-  attach(join(work, "ljd"), addon);
+  attach(join(work, "ljd"), addon, work);
   const scripts = adaptLibnode(libnode, join(work, nodeName), join(work, "ljd"));
 
   const taken = Object.fromEntries([

@@ -4,14 +4,18 @@ import { dirname, join } from "node:path";
 import { readAttachment } from "./attachments.ts";
 import { codeOf, Failure, messageOf } from "./errors.ts";
 
+/** The addon as `loader.ts` loaded it. The name does not exist in the loader itself, or in a script on the system's Node. */
+declare const loadersAddon: unknown;
+
 const NAME = "logjet.node";
 const O_TMPFILE = 0o20000000 | constants.O_DIRECTORY;
 
 /**
- * The loader takes only files. A package installs the addon as one; a lone executable passes its own copy through a
+ * `dlopen` takes only files. A package installs the addon as one; a lone executable passes its own copy through a
  * nameless one, in RAM if possible, to spare the flash.
  */
 export function loadAddon(lastResorts: string[]): unknown {
+  if (typeof loadersAddon === "object") return loadersAddon;
   const library = readAttachment(NAME);
   const installed = join(dirname(process.execPath), "../lib/logjet", NAME);
   const attempts = [

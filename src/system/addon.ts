@@ -156,6 +156,8 @@ export interface Addon {
   uptimeMs(): number;
   /** Collects all garbage, and gives what is then free back to the system. It takes some milliseconds. */
   shedMemory(): void;
+  /** A part of a file, which must be ASCII, as a string that is mapped and not copied. It is never unmapped. */
+  mapText(fd: number, position: number, length: number): string;
   /** Gives the pages that malloc has free back to the system. */
   trimMemory(): void;
 }
@@ -168,7 +170,7 @@ export function allowUnpackingIn(directory: string): void {
   if (!lastResorts.includes(directory)) lastResorts.push(directory);
 }
 
-/** Loaded on first use, since `ljd --help` and `ljd check` need none of it. */
+/** Loaded on first use, so that `ljd --help` and `ljd check` work where it cannot be. */
 export function addon(): Addon {
   loaded ??= loadAddon(lastResorts) as Addon;
   return loaded;

@@ -36,7 +36,7 @@ test("the armv7 executable, made again in another directory, has the same bytes"
   await buildBareExecutable({ ...(await targetFor(ARMV7)), workDirectory }, again);
   cutIcuDataInPlace(again);
   suitLargePages(again);
-  attach(again, join(RELEASE, "lib-armv7/logjet.node"));
+  attach(again, join(RELEASE, "lib-armv7/logjet.node"), workDirectory);
   await outputOf(["cmp", executableOf(ARMV7), again]);
 });
 

@@ -53,7 +53,7 @@ const GO_UNITS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1,
 export function durationIn(block: Block, key: string): number | undefined {
   const text = block.text(key);
   if (text === undefined) return undefined;
-  if (!/^(0|(\d+(\.\d+)?([nuµm]?s|m|h))+)$/.test(text))
+  if (!/^(0|(\d+(\.\d+)?([nu\u00b5m]?s|m|h))+)$/.test(text))
     throw block.problem(key, `${key} must be a time such as 250ms or 10m`);
   return Math.ceil(
     [...text.matchAll(/([\d.]+)(\D+)/g)].reduce(

@@ -1,20 +1,17 @@
 import { BUILT_IN } from "../daemon/components.ts";
 import { Draft } from "../importers/draft.ts";
-import { importFluentBit } from "../importers/fluent-bit/fluent-bit.ts";
-import { importFluentd } from "../importers/fluentd/fluentd.ts";
-import { importLogForwarder } from "../importers/log-forwarder/log-forwarder.ts";
-import { importLogstash } from "../importers/logstash/logstash.ts";
 import { choice, text } from "../options/values.ts";
 import { UsageError } from "../system/errors.ts";
 import { stderrLog } from "../system/log.ts";
 import type { Command, Flag } from "./command.ts";
 import { print } from "./output.ts";
 
+/** They are loaded on demand, since their tables would otherwise take up memory in every daemon. */
 const IMPORTERS = {
-  "fluent-bit": importFluentBit,
-  logstash: importLogstash,
-  fluentd: importFluentd,
-  "log-forwarder": importLogForwarder,
+  "fluent-bit": async () => (await import("../importers/fluent-bit/fluent-bit.ts")).importFluentBit,
+  logstash: async () => (await import("../importers/logstash/logstash.ts")).importLogstash,
+  fluentd: async () => (await import("../importers/fluentd/fluentd.ts")).importFluentd,
+  "log-forwarder": async () => (await import("../importers/log-forwarder/log-forwarder.ts")).importLogForwarder,
 };
 const DIALECTS = Object.keys(IMPORTERS) as (keyof typeof IMPORTERS)[];
 
@@ -46,7 +43,8 @@ export const importCommand: Command = {
     if (from !== "logstash" && Object.keys(flags).length > 0)
       throw new UsageError(`--${Object.keys(flags)[0]} is for --from logstash`);
     const draft = new Draft();
-    IMPORTERS[from](draft, args.operands, flags);
+    const importInto = await IMPORTERS[from]();
+    importInto(draft, args.operands, flags);
     draft.finish(BUILT_IN);
     if (draft.isEmpty)
       throw new UsageError(`there is nothing to import in ${args.operands.join(", ") || "those files"}`);
@@ -55,14 +53,15 @@ export const importCommand: Command = {
 };
 
 /** The keys that node-logstash's URLs and flags stand for. Undefined if there are none. */
-export function keysOfUrls(
+export async function keysOfUrls(
   urls: string[],
   values: Record<string, unknown>,
   impliedUrl?: string,
-): Map<string, unknown> | undefined {
+): Promise<Map<string, unknown> | undefined> {
   const flags = logstashFlagsIn((flag) => values[flag]);
   if (urls.length + Object.keys(flags).length === 0) return undefined;
   const draft = new Draft();
+  const importLogstash = await IMPORTERS.logstash();
   importLogstash(draft, urls, flags);
   if (impliedUrl && !draft.has("inputs")) importLogstash(draft, [impliedUrl]);
   const keys = draft.finish(BUILT_IN);

@@ -47,7 +47,7 @@ async function dispatch(argv: string[]): Promise<void> {
   if (operands.length > most || (operands.length === 0 && /^\w/.test(expected))) {
     throw new UsageError(`usage: ljd ${commandSynopsis(command)} [OPTIONS]`);
   }
-  const additions = takesUrls ? keysOfUrls(urls, values, command.impliedUrl) : undefined;
+  const additions = takesUrls ? await keysOfUrls(urls, values, command.impliedUrl) : undefined;
   const source = { path: values.config as string | undefined, overrides: (values.set ?? []) as string[], additions };
   if (values.plugins) return listPlugins(loadConfig(source, BUILT_IN, "look"));
   await command.run(

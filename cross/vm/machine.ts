@@ -7,8 +7,8 @@ import { KERNEL, RAM_DISK } from "./system.ts";
 /** For the guest's configuration: where its input must listen, and where it finds the collector. */
 export const GUEST = { input: "10.0.2.15:4318", collector: "10.0.2.100:4318" };
 
-/** Only turns a hang into a failure. */
-const BOOT_DEADLINE_MS = 180_000;
+/** It only turns a hang into a failure. Beside all the other torture tests, a boot gets a tenth of a core. */
+const BOOT_DEADLINE_MS = 900_000;
 
 /** Without `cma=0`, Debian's kernel sets 16 MiB aside for graphics, and cannot itself boot in 64 MiB. */
 const KERNEL_ARGUMENTS = "console=ttyAMA0 quiet panic=-1 cryptomgr.notests cma=0";

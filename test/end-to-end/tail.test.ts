@@ -23,6 +23,23 @@ test("reads a file that was rewritten in place while it was down", async (t) => 
   await box.expect(["alpha-1", "alpha-2", "bravo-1", "bravo-2", "bravo-3"]);
 });
 
+test("reads rotations whose numbers leap and have any length, and counts no gap between them", async (t) => {
+  const box = tailRelay(t, "app.log");
+  write(box.at(), "first\n");
+  const daemon = await box.start();
+  await box.expect(["first"]);
+  await daemon.stop();
+  const suffixes = ["4000", "8000", "12000", "96000", "100000"];
+  for (const suffix of suffixes) {
+    rename(box.at(), box.at(`app.log.${suffix}`));
+    write(box.at(), `after ${suffix}\n`);
+  }
+  await box.start();
+  const messages = (await box.events(1 + suffixes.length)).map(({ message }) => message);
+  assert.deepEqual(messages.sort(), [...suffixes.map((suffix) => `after ${suffix}`), "first"].sort());
+  assert.equal((await box.status()).inputs[0].gaps, 0);
+});
+
 test("reads twins, a tiny file, and a twin that comes later", async (t) => {
   const box = tailRelay(t, "*.log");
   write(box.at("a.log"), "header\na\n");

@@ -13,6 +13,9 @@ export const CAUSES = {
   unreadable: "a rotated file is damaged, or compressed with neither gzip nor zstd",
 } as const;
 
+/** If more numbers than this are absent, they are not a count of rotations, but process ids or the like. */
+const MOST_ABSENT_NUMBERS = 100;
+
 /** One log, as a survey finds it. */
 export interface LogHistory {
   /** The generations that were known before, with the files that they are now, if any. */
@@ -69,7 +72,7 @@ export function lacksANumber({ known, added, rotations }: LogHistory): boolean {
   const countsUpwards =
     Math.min(...present) < lowest || before.some(({ file, number }) => !file && number === lowest - 1);
   const newest = before.some(({ number }) => number === 0) ? 0 : 1;
-  for (let number = countsUpwards ? lowest : Math.min(newest, lowest); number < highest; number++)
-    if (!present.has(number)) return true;
-  return false;
+  const first = countsUpwards ? lowest : Math.min(newest, lowest);
+  const absent = highest - first - [...present].filter((number) => number >= first && number < highest).length;
+  return absent > 0 && absent <= MOST_ABSENT_NUMBERS;
 }

@@ -1,8 +1,8 @@
 const COMPRESSED = /\.(gz|zstd?|xz|bz2|zip|lz4|lzo|lz|lzma|Z)$/;
 
-/** `20250304`, `2025-03-04T10-15-30.000`, `03-04-2025-1`, or seconds since 1970. */
+/** `20250304`, `2025-03-04T10-15-30.000`, `03-04-2025-1`, seconds since 1970, or any other number of six digits or more. */
 const DATE = String.raw`(?:\d{4}[-_.]?\d\d|\d\d[-_.]\d\d[-_.]\d{4})[\d._:T-]*Z?`;
-const STAMP = String.raw`(?<separator>[._-])(?:(?<date>${DATE})|(?<number>\d{1,4})|old|bak)`;
+const STAMP = String.raw`(?<separator>[._-])(?:(?<date>${DATE})|(?<number>\d{1,5})|old|bak)`;
 const STAMP_AT_THE_END = new RegExp(`^(?<stem>.+?)${STAMP}$`);
 const STAMP_BEFORE_THE_EXTENSION = new RegExp(String.raw`^(?<stem>.+?)${STAMP}(?<extension>\.[A-Za-z]\w*)$`);
 

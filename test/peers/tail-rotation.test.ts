@@ -95,6 +95,28 @@ for (const [name, [lose, expected]] of Object.entries(LOSSES))
     assert.ok(gaps > 0);
   });
 
+for (const [directives, lines, expected] of [
+  [[], ["a"], [["a"], 0]],
+  [["compress"], ["a"], [["a"], 0]],
+  [["copytruncate"], ["a"], [["a"], 0]],
+  [[], ["a", "b"], [["b"], 1]],
+])
+  test(`a log that was empty and keeps one rotation has ${expected[1]} gaps after ${lines.length} rotations: ${directives}`, async (t) => {
+    const box = tailRelay(t);
+    write(box.at(), "");
+    const daemon = await box.start();
+    await caughtUp(box);
+    await daemon.stop();
+    for (const line of lines) {
+      append(box.at(), `${line}\n`);
+      logrotate(box.at(), "rotate 1", ...directives);
+    }
+    append(box.at(), "last\n");
+    await box.start();
+    await box.expect([...expected[0], "last"]);
+    assert.equal((await caughtUp(box)).gaps, expected[1]);
+  });
+
 test("it is no gap if a file that was read is compressed with xz", async (t) => {
   const box = tailRelay(t);
   const rotate = () => logrotate(box.at(), "compress", "compresscmd /usr/bin/xz", "compressext .xz");

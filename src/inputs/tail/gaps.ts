@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Generation } from "./generation.ts";
-import { readingsOf } from "./rotation-names.ts";
+import { readingsOf, withoutCompression } from "./rotation-names.ts";
 import type { FoundFile } from "./survey.ts";
 
 export const CAUSES = {
@@ -35,9 +35,11 @@ export function isDisconnected({ known, added }: LogHistory): boolean {
   if (added.length === 0 || present.length === 0) return false;
   if (present.some(([generation, file]) => file && (file.rotation || !file.isLive || generation.isEstablished)))
     return false;
-  // A log that was empty has no content to be known by. One new file is taken to be its first rotation.
+  // A log that was empty has no content to be known by, so one new file is taken to be its first rotation. But if the
+  // empty file has gone, only compression can have made that of it: after a rename it would have been found by its inode.
+  const isCompressed = added.every(({ location }) => withoutCompression(location) !== location);
   const isFirstRotation = present.every(([{ checkpoint, isEstablished }, file]) =>
-    file ? !isEstablished : !checkpoint.isRotated && checkpoint.fingerprint.offset === 0,
+    file ? !isEstablished : isCompressed && !checkpoint.isRotated && checkpoint.fingerprint.offset === 0,
   );
   return !(isFirstRotation && added.length === 1);
 }

@@ -5,7 +5,7 @@ import { type Event, type Fields, newEvent, type Value } from "../event/event.ts
 import { takeRegexStall } from "../options/user-regex.ts";
 import { ByteReader, ByteWriter } from "../system/bytes.ts";
 import { nextTurn } from "../system/waiting.ts";
-import { eventOfResource } from "./decode-logs.ts";
+import { eventOfResource } from "./log-parts.ts";
 import { childOf, DELIMITED, skipValue, tag } from "./protobuf.ts";
 import { type Field, type Message, REQUEST } from "./schema.ts";
 import type { Signal } from "./signal.ts";

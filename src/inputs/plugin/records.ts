@@ -3,8 +3,8 @@ import { type Event, type Fields, newEvent, type Value } from "../../event/event
 import { numberOf, valueFromJson } from "../../event/json.ts";
 import type { Intake } from "../../ingest/intake.ts";
 import { Refusal } from "../../ingest/refusal.ts";
-import { eventOfResource } from "../../otlp/decode-logs.ts";
 import { LOG_RECORD } from "../../otlp/encode-logs.ts";
+import { eventOfResource } from "../../otlp/log-parts.ts";
 import { DELIMITED, tag, writeMessage } from "../../otlp/protobuf.ts";
 import { writeAttribute } from "../../otlp/values.ts";
 import { HIGHEST_SEVERITY } from "../../otlp/walk.ts";

@@ -4,7 +4,7 @@ import { componentName } from "../config/names.ts";
 import { spoolName } from "../config/storage-keys.ts";
 import { path } from "../options/values.ts";
 import { Archive } from "../query/archive.ts";
-import { QUARANTINE_DIRECTORY, quarantineOf } from "../store/spool/quarantine.ts";
+import { QUARANTINE_DIRECTORY, quarantineOf, sinksWithQuarantine } from "../store/spool/quarantine.ts";
 import { ReadRetries } from "../store/spool/read-retries.ts";
 import { Spool, type SpoolLocation, spoolsIn } from "../store/spool/spool.ts";
 import { allowUnpackingIn } from "../system/addon.ts";
@@ -23,6 +23,14 @@ export const SPOOL_FLAGS: Record<string, Flag> = {
 function open(location: SpoolLocation): Spool {
   allowUnpackingIn(location.directory);
   return new Spool(new ReadRetries(stderrLog, 0).over(diskFiles), location, stderrLog);
+}
+
+/** An empty quarantine is no error. But a mistyped sink looks the same, so the sinks that do have one are named. */
+function openQuarantine(sink: string, location: SpoolLocation): Spool {
+  const quarantine = open(quarantineOf(sink, location));
+  const others = quarantine.segments.length === 0 ? sinksWithQuarantine(diskFiles, location) : [];
+  if (others.length > 0) stderrLog.warn(`sink "${sink}" has nothing in quarantine; try ${others.join(" or ")}`);
+  return quarantine;
 }
 
 /** Undefined if nothing is there. A spool is private to the daemon's user, so forgetting sudo is the usual mistake. */
@@ -46,15 +54,16 @@ export async function spoolFrom(args: Arguments): Promise<Spool> {
   const location = { directory, name };
   if (!statOfReadable(directory)?.isDirectory()) throw new Failure(`${directory}: no such directory`);
   const sink = args.get("quarantine", componentName);
-  const spool = open(sink === undefined ? location : quarantineOf(sink, location));
+  if (sink !== undefined) return openQuarantine(sink, location);
+  const spool = open(location);
 
-  const others = spool.segments.length === 0 && sink === undefined ? spoolsIn(diskFiles, directory) : [];
+  const others = spool.segments.length === 0 ? spoolsIn(diskFiles, directory) : [];
   if (others.length > 0) {
     throw new Failure(
       `${directory} has no spool named ${location.name}; try --name ${others.map(({ name }) => name).join(" or ")}`,
     );
   }
-  if (spool.segments.length === 0 && sink === undefined) requireSpoolIn(directory, args.has("follow"));
+  if (spool.segments.length === 0) requireSpoolIn(directory, args.has("follow"));
   return spool;
 }
 
@@ -69,7 +78,7 @@ export async function archiveFrom(args: Arguments): Promise<Archive> {
   const sink = args.get("quarantine", componentName);
   const find = (): Spool[] => [...spoolsAt(given, args.has("follow")), ...emptiedSpoolsAt(given)].sort(byName);
   if (sink === undefined) return new Archive(given, find);
-  const quarantines = find().map((spool) => open(quarantineOf(sink, spool)));
+  const quarantines = find().map((spool) => openQuarantine(sink, spool));
   if (!statSync(given).isDirectory()) throw new UsageError("with --quarantine, PATH must be the spool's directory");
   return new Archive(join(given, QUARANTINE_DIRECTORY), () => quarantines);
 }

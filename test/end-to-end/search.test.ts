@@ -50,6 +50,10 @@ test("a copied spool's quarantine is read from its PATH", async (t) => {
   await daemon.untilLogged(/set aside/);
   await daemon.stop();
   assert.deepEqual(await storedMessages(box.spool, "--quarantine", "cloud"), ["bad"]);
+  for (const where of [[box.spool], ["-c", box.config]]) {
+    const { status, stdout, stderr } = await ljd(["cat", ...where, "--quarantine", "clod"]);
+    assert.deepEqual([status, stdout, stderr], [0, "", 'ljd: sink "clod" has nothing in quarantine; try cloud\n']);
+  }
 });
 
 test("cat follows on from the last lines", async (t) => {

@@ -9,7 +9,7 @@ import { BlockWriter } from "../format/block-writer.ts";
 import { Extent } from "../head.ts";
 import type { NewRecord, QuarantineNote } from "../record.ts";
 import { SegmentWriter } from "./segment-writer.ts";
-import { Spool, type SpoolLocation } from "./spool.ts";
+import { Spool, type SpoolLocation, spoolsIn } from "./spool.ts";
 
 export const QUARANTINE_DIRECTORY = "quarantine";
 const MAX_REASON_LENGTH = 300;
@@ -17,6 +17,11 @@ const MAX_REASON_LENGTH = 300;
 /** Each sink's quarantine is a spool of its own, so that every command for spools works on it. */
 export function quarantineOf(sink: string, { directory, name }: SpoolLocation): SpoolLocation {
   return { directory: join(directory, QUARANTINE_DIRECTORY), name: `${sink}.${name}` };
+}
+
+export function sinksWithQuarantine(files: Files, { directory, name }: SpoolLocation): string[] {
+  const quarantines = spoolsIn(files, join(directory, QUARANTINE_DIRECTORY)).map((each) => each.name);
+  return quarantines.filter((each) => each.endsWith(`.${name}`)).map((each) => each.slice(0, -`.${name}`.length));
 }
 
 /** For a sink that has a new name. A file that already has the new name stays as it is. */

@@ -59,11 +59,14 @@ test("after a restart the heartbeat goes ahead of the backlog, and tells its siz
   const storedAt = performance.now();
   await daemon.stop();
   await until(() => performance.now() - storedAt > 1100);
+  // Records wait only half a second for a heartbeat. On a busy machine they may go first, so their answer waits for it.
+  collector.answer = async ({ signal }) => void (signal === "logs" && (await untilHeartbeats(collector, 1)));
   await collector.up();
+  const startedAt = performance.now();
   await box.start();
   await collector.expect(numbered(3));
-  const [heartbeat] = heartbeatsAt(collector);
-  assert.equal(collector.requests[0], heartbeat);
+  const [[heartbeat], [first]] = [heartbeatsAt(collector), collector.requests];
+  assert.ok(first === heartbeat || first.at - startedAt >= 500);
   assert.equal(pointOf(heartbeat, "sink.pending").value, 3);
   const age = pointOf(heartbeat, "sink.age").value;
   assert.ok(age >= 1 && age <= (performance.now() - storedAt) / 1000 + 60, `${age} s`);

@@ -126,8 +126,12 @@ function report(name: string, runs: Map<Contender, Figures>[]): void {
 const trickles = TRICKLES.filter(isChosen);
 const inTrickles = [logjet, ...rivals.filter((rival) => rival === fluentBit)];
 const trickleRuns: Map<Contender, Figures>[][] = [];
-for (let run = 0; run < Number(values.runs); run++)
-  trickleRuns.push(await Promise.all(trickles.map((each) => trickleTrial(inTrickles, each, corpus, 40 * scale))));
+for (let run = 0; run < Number(values.runs); run++) {
+  const running = trickles.map((each) => trickleTrial(inTrickles, each, corpus, 40 * scale));
+  // If one fails, the others must still get to end their programs.
+  await Promise.allSettled(running);
+  trickleRuns.push(await Promise.all(running));
+}
 for (const [index, { name }] of trickles.entries())
   report(
     name,

@@ -13,6 +13,22 @@ export function cpuSeconds(pid: number): number {
   return Number(execFileSync("python3", ["-IS", "-c", script], { encoding: "utf8" })) / 1e9;
 }
 
+/** Of the process and its children, whether they still run or have ended. */
+export function familyCpuSeconds(pid: number): number {
+  const listChildren = () => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8");
+  const children = listChildren();
+  const stat = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/^.*\) /, "");
+  const [endedUser, endedSystem] = stat.split(" ").slice(13, 15).map(Number);
+  try {
+    const running = children.split(" ").filter(Boolean).map(Number).map(familyCpuSeconds);
+    return running.reduce((sum, seconds) => sum + seconds, cpuSeconds(pid) + (endedUser + endedSystem) / 100);
+  } catch (error) {
+    if (listChildren() === children) throw error;
+    // A child has ended meanwhile, so its time is now in the parent's count.
+    return familyCpuSeconds(pid);
+  }
+}
+
 /** The resident figure moves with the page cache, so only this one is compared. */
 export function anonymousMiB(pid: number): number {
   return Number(/RssAnon:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;

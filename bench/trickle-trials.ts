@@ -1,7 +1,7 @@
 // The rates at which devices really log. Every contender takes the same lines at the same time, from its start on.
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, writeFileSync } from "node:fs";
 import { Agent, createServer } from "node:http";
 import { join } from "node:path";
 import { freeAddress, HOST, portOf, scratch, sleep, until } from "../test/support/basics.ts";
@@ -11,7 +11,7 @@ import { attributes, logs } from "../test/support/otlp.ts";
 import type { Contender } from "./contenders/contender.ts";
 import { logjet } from "./contenders/logjet.ts";
 import type { Line } from "./corpus.ts";
-import { anonymousMiB, cpuSeconds } from "./process.ts";
+import { anonymousMiB, familyCpuSeconds } from "./process.ts";
 import type { Figures } from "./trial.ts";
 import type { Site } from "./works/work.ts";
 
@@ -139,15 +139,6 @@ async function markCollector(t, address: string): Promise<Set<string>> {
   await once(server.listen(portOf(address), HOST), "listening");
   t.after(() => server.close().closeAllConnections());
   return arrived;
-}
-
-/** Of the process and its children, whether they still run or have ended. */
-function familyCpuSeconds(pid: number): number {
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
-  const stat = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/^.*\) /, "");
-  const [endedUser, endedSystem] = stat.split(" ").slice(13, 15).map(Number);
-  const running = children.reduce((sum, child) => sum + familyCpuSeconds(Number(child)), 0);
-  return cpuSeconds(pid) + running + (endedUser + endedSystem) / 100;
 }
 
 /** Each contender's CPU is counted from when it is ready until its last line has arrived. */

@@ -1,5 +1,5 @@
 import { ByteReader, ByteWriter } from "../system/bytes.ts";
-import { childOf, DELIMITED, fieldsOf, skipValue, tag, writeMessage } from "./protobuf.ts";
+import { DELIMITED, skipValue, tag } from "./protobuf.ts";
 import { writeAttribute } from "./values.ts";
 
 /** A request's groups, a group's resource, a resource's attributes and an attribute's key all have this tag. */
@@ -27,7 +27,8 @@ export function withResourceDefaults(
     const missing = group ? missingFrom(group, defaults) : [];
     if (!group || missing.length === 0) continue;
     out ??= new ByteWriter(room ?? request.length + 256);
-    writeGroup(out.raw(request.subarray(copied, start)), request.subarray(group.offset, group.end), missing);
+    if (start > copied) out.raw(request.subarray(copied, start));
+    writeGroup(out, group, missing);
     copied = reader.offset;
     if (out.length + request.length - copied > maxBytes) return undefined;
   }
@@ -77,12 +78,21 @@ function keyOf(attribute: ByteReader): string {
   return key;
 }
 
-function writeGroup(out: ByteWriter, group: Buffer, missing: [string, string][]): void {
-  writeMessage(out, 1, () => {
-    writeMessage(out, 1, () => {
-      out.raw(childOf(group, 1));
-      for (const [key, value] of missing) writeAttribute(out, 1, key, value);
-    });
-    for (const field of fieldsOf(group)) if (field.tag !== FIRST_FIELD) out.raw(field.whole);
-  });
+/** The attributes go at the end of the resource. The scopes after it are nearly all of the group, and are copied only once. */
+function writeGroup(out: ByteWriter, group: ByteReader, missing: [string, string][]): void {
+  const { bytes, offset, end } = group;
+  let resource: ByteReader | undefined;
+  let resourceAt = offset;
+  while (!resource && !group.done) {
+    resourceAt = group.offset;
+    resource = nextIfFirstField(group);
+  }
+  const head = new ByteWriter();
+  if (resource && resourceAt > offset) head.raw(bytes.subarray(offset, resourceAt));
+  const start = head.varint(FIRST_FIELD).begin();
+  if (resource) head.raw(bytes.subarray(resource.offset, resource.end));
+  for (const [key, value] of missing) writeAttribute(head, 1, key, value);
+  const rest = bytes.subarray(resource?.end ?? offset, end);
+  const length = head.finish(start).length + rest.length;
+  out.varint(FIRST_FIELD).varint(length).raw(head.written()).raw(rest);
 }

@@ -4,14 +4,15 @@ import fc from "fast-check";
 import { formatJson } from "../../src/event/formats.ts";
 import { decodeLogs } from "../../src/otlp/decode-logs.ts";
 import { requestFromJson } from "../../src/otlp/json.ts";
+import { childOf } from "../../src/otlp/protobuf.ts";
 import { decodePartialSuccess, decodeStatus, encodeStatus } from "../../src/otlp/replies.ts";
 import { withResourceDefaults } from "../../src/otlp/resource.ts";
 import { selectItems } from "../../src/otlp/select.ts";
 import { SIGNALS } from "../../src/otlp/signal.ts";
 import { itemTimes, summarize } from "../../src/otlp/walk.ts";
-import { Malformed } from "../../src/system/bytes.ts";
+import { ByteWriter, Malformed } from "../../src/system/bytes.ts";
 import { property } from "../support/basics.ts";
-import { decode, encode, itemsIn, logs, plainAttributes, proto, textsIn } from "../support/otlp.ts";
+import { attributes, decode, encode, itemsIn, logs, plainAttributes, proto, textsIn } from "../support/otlp.ts";
 import { jsonRequest, officiallyEncoded, request } from "./arbitrary.ts";
 
 const fromJson = (signal, text) =>
@@ -91,6 +92,19 @@ test("resource defaults fill only what is lacking, and respect the size limit", 
     ],
   );
   assert.equal(withResourceDefaults(Buffer.concat(Array(100).fill(bare)), defaults, 1000), undefined);
+});
+
+test("resource defaults reach a resource that follows its scopes, or comes in two parts", () => {
+  const partOf = (group) => childOf(encode("logs", { resourceLogs: [group] }), 1);
+  const resourceWith = (key) => partOf({ resource: { attributes: [{ key, value: { stringValue: "own" } }] } });
+  const [scopes, a, b] = [partOf({ scopeLogs: [{ logRecords: [{}] }] }), resourceWith("a"), resourceWith("b")];
+  const requestOf = (...parts) => new ByteWriter().byte(0x0a).prefixed(Buffer.concat(parts)).written();
+  const filled = (...parts) => withResourceDefaults(requestOf(...parts), new Map([["b", "own"]]), 1000);
+  const both = partOf({ resource: { attributes: attributes({ a: "own", b: "own" }) } });
+  assert.deepEqual(filled(scopes, a), requestOf(scopes, both));
+  assert.deepEqual(filled(a, scopes, a), requestOf(both, scopes, a));
+  assert.deepEqual(filled(a, scopes, b), requestOf(a, scopes, b));
+  assert.deepEqual(filled(scopes), requestOf(b, scopes));
 });
 
 test("refuses nesting past the limit, in both encodings", () => {

@@ -42,11 +42,13 @@ async function staged(
     const { pid } = running.child;
     const cpuWhenLogged = contender.ready && (await running.untilLogged(contender.ready).then(() => cpuSeconds(pid)));
     await sleep(SETTLE_MS);
-    if (running.child.exitCode !== null) throw new Error(`${contender.name} did not start:\n${running.stderr}`);
+    if (running.child.exitCode !== null) throw new Error("it did not start");
     return { pid, cpuAtReady: cpuWhenLogged ?? cpuSeconds(pid), stop: running.stop };
   };
   try {
     return await play({ site, destination, start });
+  } catch (cause) {
+    throw new Error(`${contender.name} failed the trial, and said:\n${running?.stderr}`, { cause });
   } finally {
     await running?.stop("SIGKILL");
     destination.close();

@@ -32,12 +32,16 @@ const accessLines = oncePerCorpus(({ length }): string[] => {
   });
 });
 
-function* writesOf(lines: string[], total: number): Generator<Buffer> {
-  const length = Math.min(Math.floor(lines.length / LINES_A_WRITE), Math.ceil(total / LINES_A_WRITE));
-  const writes = Array.from({ length }, (_, index) =>
+/**
+ * All sources share these bytes. To make them for each of a thousand would hold up the destination, which is in this
+ * process, until the relay gave up on a request and repeated it.
+ */
+function writesOf(lines: string[], total: number): Buffer[] {
+  const count = Math.ceil(total / LINES_A_WRITE);
+  const distinct = Array.from({ length: Math.min(Math.floor(lines.length / LINES_A_WRITE), count) }, (_, index) =>
     Buffer.from(lines.slice(index * LINES_A_WRITE, (index + 1) * LINES_A_WRITE).join("")),
   );
-  for (let index = 0; index * LINES_A_WRITE < total; index++) yield writes[index % writes.length];
+  return Array.from({ length: count }, (_, index) => distinct[index % distinct.length]);
 }
 
 export const SYSLOG_TCP: Work = {
@@ -45,11 +49,11 @@ export const SYSLOG_TCP: Work = {
   input: "syslog-tcp",
   records: 10_000_000,
   async send({ listen, sources = 1 }, corpus, total) {
-    const lines = syslogLines(corpus);
+    const writes = writesOf(syslogLines(corpus), total / sources);
     const sender = async () => {
       const socket = connect(portOf(listen), HOST);
       await once(socket, "connect");
-      for (const bytes of writesOf(lines, total / sources)) if (!socket.write(bytes)) await once(socket, "drain");
+      for (const bytes of writes) if (!socket.write(bytes)) await once(socket, "drain");
       await once(socket.end(), "finish");
     };
     await Promise.all(Array.from({ length: sources }, sender));
@@ -82,8 +86,8 @@ export const ACCESS_LOG: Work = {
   input: "tail",
   records: 10_000_000,
   async send({ directory, sources = 1 }, corpus, total) {
-    const lines = accessLines(corpus);
-    const write = (_, index) => appendFile(join(directory, `access-${index}.log`), writesOf(lines, total / sources));
+    const writes = writesOf(accessLines(corpus), total / sources);
+    const write = (_, index) => appendFile(join(directory, `access-${index}.log`), writes);
     await Promise.all(Array.from({ length: sources }, write));
   },
 };

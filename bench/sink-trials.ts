@@ -21,7 +21,7 @@ async function sinkTrial(t, sink: object, arrived: () => number, corpus: Line[],
 
 export function kafkaTrial(corpus: Line[], records: number) {
   return withCleanUp(async (t) => {
-    const broker = await kafka(t);
+    const broker = await kafka(t, { onlyCounts: true });
     return sinkTrial(t, { type: "kafka", brokers: broker.brokers, topic: "logs" }, broker.produced, corpus, records);
   });
 }

@@ -31,10 +31,11 @@ export function onFrames(socket, take) {
   });
 }
 
-/** With `login`, a client must first send that very SASL message. */
-export async function kafka(t, { topic = "logs", identity, login } = {}) {
+/** With `login`, a client must first send that very SASL message. `onlyCounts` is for more messages than a string can hold. */
+export async function kafka(t, { topic = "logs", identity, login, onlyCounts = false } = {}) {
   const mock = ["-b", "127.0.0.1:1", "-X", "test.mock.num.brokers=1"];
-  const reader = launch(t, ["kcat", ...mock, "-C", "-t", topic, "-o", "beginning", "-u", "-f", "%p\t%k\t%s\n"]);
+  const format = onlyCounts ? "" : "%p\t%k\t%s\n";
+  const reader = launch(t, ["kcat", ...mock, "-C", "-t", topic, "-o", "beginning", "-u", "-f", format]);
   const brokerPort = Number((await until(() => /replaced with 127\.0\.0\.1:(\d+)/.exec(reader.stderr)))[1]);
   const named = (port) => Buffer.concat([Buffer.from("127.0.0.1"), int32(port)]);
   const sockets = new Set();
